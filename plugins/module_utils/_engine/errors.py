@@ -1,0 +1,28 @@
+"""Every error that the engine raises on purpose. The message is written for the operator."""
+
+from __future__ import annotations
+
+
+class EvenkeelError(Exception):
+    """Base class: the Ansible adapter turns these into a failed task."""
+
+
+class InputError(EvenkeelError):
+    """An option, policy or file cannot be used as it is."""
+
+
+class ClusterError(EvenkeelError):
+    """The cluster, or a service beside it, cannot be reached or does not allow the job."""
+
+
+class ApiError(ClusterError):
+    """The API server answered with a failure."""
+
+    def __init__(self, message: str, status: int, causes: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.status = status
+        self.causes = causes
+
+
+class NoAnswerError(ClusterError):
+    """A request got no usable answer, so it may or may not have taken effect."""
