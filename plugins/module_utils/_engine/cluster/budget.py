@@ -1,0 +1,45 @@
+"""PodDisruptionBudgets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .selectors import Raw, Selector, label_selector
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    namespace: str
+    name: str
+    selector: Selector
+    min_available: int | str | None
+    max_unavailable: int | str | None
+    allowed: int
+    healthy: int
+    desired: int
+    expected: int
+    current: bool  # its status reflects its spec
+    frees_unready: bool  # unhealthyPodEvictionPolicy is AlwaysAllow
+
+    @property
+    def lets_unready_go(self) -> bool:
+        """Whether the Eviction API lets an unready pod go without spending the budget."""
+        return self.frees_unready or self.healthy >= self.desired > 0
+
+
+def decode_budget(raw: Raw) -> Budget:
+    metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+    generation = int(metadata.get("generation") or 0)
+    return Budget(
+        namespace=metadata.get("namespace") or "default",
+        name=metadata["name"],
+        selector=label_selector(spec.get("selector")),
+        min_available=spec.get("minAvailable"),
+        max_unavailable=spec.get("maxUnavailable"),
+        allowed=int(status.get("disruptionsAllowed") or 0),
+        healthy=int(status.get("currentHealthy") or 0),
+        desired=int(status.get("desiredHealthy") or 0),
+        expected=int(status.get("expectedPods") or 0),
+        current=bool(status) and int(status.get("observedGeneration") or 0) >= generation,
+        frees_unready=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+    )

@@ -1,0 +1,52 @@
+"""Containers, and how their resources add up to a pod's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from .quantity import CPU, MEMORY, Resources, largest, total
+
+Role = Literal["app", "init", "sidecar"]
+
+
+class Qos(IntEnum):
+    """In the order of eviction. The names are Kubernetes' own."""
+
+    BestEffort = 0
+    Burstable = 1
+    Guaranteed = 2
+
+
+@dataclass(slots=True)
+class Container:
+    name: str
+    image: str
+    role: Role
+    requests: Resources
+    limits: Resources
+    # What the node sets aside for it, which differs from `requests` while a resize is under way.
+    held: Resources
+
+
+def peak(containers: Sequence[Container], amounts: Callable[[Container], Resources]) -> Resources:
+    """The most that is needed at one time: the running pod, or an init container and the sidecars before it."""
+    if len(containers) == 1:
+        return dict(amounts(containers[0]))
+    running: Resources = {}
+    stages = []
+    for container in containers:
+        stages.append(total((running, amounts(container))))
+        if container.role != "init":
+            running = stages[-1]
+    return largest(stages)
+
+
+def qos_class(parts: Iterable[tuple[Resources, Resources]]) -> Qos:
+    """From the requests and limits of each container, or of the pod alone where it states its own."""
+    pairs = [(requests.get(name, 0), limits.get(name, 0)) for requests, limits in parts for name in (CPU, MEMORY)]
+    if not any(request or limit for request, limit in pairs):
+        return Qos.BestEffort
+    return Qos.Guaranteed if all(limit and request == limit for request, limit in pairs) else Qos.Burstable

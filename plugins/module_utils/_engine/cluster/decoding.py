@@ -1,0 +1,220 @@
+"""Raw API objects become typed values here, and go no further."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import InputError
+from .budget import Budget, decode_budget
+from .node import Node, decode_node
+from .pod import Condition, ContainerStatus, Owner, Pod
+from .quantity import largest, parse_resources
+from .selectors import Labels, Raw
+from .spec import PodSpec, decode_spec
+from .surroundings import (
+    Autoscaler,
+    LimitRange,
+    Namespace,
+    PriorityClass,
+    Service,
+    decode_autoscaler,
+    decode_limit_range,
+    decode_namespace,
+    decode_priority_class,
+    decode_service,
+)
+from .times import parse_time
+from .volumes import AttachLimits, Claim, Volume, decode_attach_limits, decode_claim, decode_volume
+from .workload import KNOWN_OWNERS, Controller, decode_controller, decode_owner
+
+Object = (
+    Pod
+    | Node
+    | Controller
+    | Budget
+    | Service
+    | Namespace
+    | Claim
+    | Volume
+    | AttachLimits
+    | PriorityClass
+    | LimitRange
+    | Autoscaler
+)
+
+_DECODERS: dict[str, Callable[[Raw], Object]] = {
+    "Node": decode_node,
+    "PodDisruptionBudget": decode_budget,
+    "Service": decode_service,
+    "Namespace": decode_namespace,
+    "PersistentVolumeClaim": decode_claim,
+    "PersistentVolume": decode_volume,
+    "CSINode": decode_attach_limits,
+    "PriorityClass": decode_priority_class,
+    "LimitRange": decode_limit_range,
+    "HorizontalPodAutoscaler": decode_autoscaler,
+}
+KINDS = frozenset({"Pod", "Deployment", *KNOWN_OWNERS, *_DECODERS})
+
+_ANNOTATIONS = (
+    "evenkeel/",
+    "descheduler.alpha.kubernetes.io/",
+    "cluster-autoscaler.kubernetes.io/",
+    "karpenter.sh/",
+    "kubernetes.io/config.",
+    "kubernetes.io/limit-ranger",
+    "scheduler.alpha.kubernetes.io/critical-pod",
+    "scheduling.koordinator.sh/eviction-cost",
+    "controller.kubernetes.io/pod-deletion-cost",
+)
+_NONE: dict[str, Any] = {}
+# The fields of a pod's spec, beside its containers and volumes, that `decode_spec` reads.
+_SPEC_FIELDS = (
+    "affinity",
+    "hostNetwork",
+    "nodeSelector",
+    "overhead",
+    "priority",
+    "priorityClassName",
+    "resourceClaims",
+    "resources",
+    "runtimeClassName",
+    "schedulerName",
+    "schedulingGates",
+    "terminationGracePeriodSeconds",
+    "tolerations",
+    "topologySpreadConstraints",
+)
+
+
+class Decoder:
+    """Remembers the last pod of each owner, so that replicas share their spec, labels and owner."""
+
+    def __init__(self) -> None:
+        self._siblings: dict[Owner | None, tuple[list[object], PodSpec, Labels, Owner | None]] = {}
+
+    def decode(self, kind: str, raw: Raw) -> Object:
+        """`kind` is one of KINDS."""
+        try:
+            if kind == "Pod":
+                return self._pod(raw)
+            if kind in _DECODERS:
+                return _DECODERS[kind](raw)
+            return decode_controller(kind, raw, _annotations(raw["metadata"]))
+        except (InputError, KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            metadata = raw.get("metadata")
+            name = metadata.get("name", "without a name") if isinstance(metadata, dict) else "without metadata"
+            cause = f"it lacks the field {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"cannot read the {kind} {name}: {cause}") from None
+
+    def _pod(self, raw: Raw) -> Pod:
+        metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or _NONE
+        name, namespace = metadata["name"], metadata.get("namespace") or "default"
+        conditions = tuple(
+            [
+                Condition(c["type"], str(c["status"]), c.get("reason"), c.get("lastTransitionTime"))
+                for c in status.get("conditions") or ()
+            ]
+        )
+        statuses, init_statuses = status.get("containerStatuses") or (), status.get("initContainerStatuses") or ()
+        infeasible, ready = status.get("resize") == "Infeasible", False
+        for condition in conditions:
+            if condition.type == "Ready":
+                ready = condition.status == "True"
+            elif condition.type == "PodResizePending":
+                infeasible = condition.reason == "Infeasible"
+        shared, labels, owner = self._shared(metadata, spec, [*init_statuses, *statuses], infeasible)
+        return Pod(
+            uid=metadata.get("uid") or f"{namespace}/{name}",
+            namespace=namespace,
+            name=name,
+            labels=labels,
+            annotations=_annotations(metadata),
+            owner=owner,
+            spec=shared,
+            claims=_claims(name, spec["volumes"]) if spec.get("volumes") else (),
+            node=spec.get("nodeName") or None,
+            nominated=status.get("nominatedNodeName") or None,
+            phase=status.get("phase") or "Pending",
+            reason=status.get("reason"),
+            ready=ready,
+            terminating=bool(metadata.get("deletionTimestamp")),
+            edited=int(metadata.get("generation") or 1) > 1,
+            created=parse_time(metadata.get("creationTimestamp")),
+            started=parse_time(status.get("startTime")),
+            statuses=tuple(
+                [_status(s, init=True) for s in init_statuses]
+                + [
+                    _status(s, init=False)
+                    for s in statuses
+                    if s.get("restartCount") or "running" not in (s.get("state") or _NONE)
+                ]
+            ),
+            conditions=conditions,
+        )
+
+    def _shared(
+        self, metadata: Raw, spec: Raw, statuses: list[Raw], infeasible: bool
+    ) -> tuple[PodSpec, Labels, Owner | None]:
+        owner, labels = decode_owner(metadata), metadata.get("labels") or _NONE
+        namespace = metadata.get("namespace") or "default"
+        # Replicas differ in fields that we don't read, such as the random name of their token's volume.
+        essence: list[object] = [
+            namespace,
+            infeasible,
+            list(map(spec.get, _SPEC_FIELDS)),
+            [
+                (c["name"], c.get("image"), c.get("resources"), c.get("ports"), c.get("restartPolicy"))
+                for c in (*(spec.get("initContainers") or ()), *spec["containers"])
+            ],
+            [v for v in spec.get("volumes") or () if "projected" not in v and "persistentVolumeClaim" not in v],
+            [(s.get("resources"), s.get("allocatedResources")) for s in statuses],
+        ]
+        sibling = self._siblings.get(owner)
+        if sibling and sibling[0] == essence:
+            return sibling[1], sibling[2] if sibling[2] == labels else _text(labels), sibling[3]
+        granted = {
+            s["name"]: largest(map(parse_resources, (s["resources"].get("requests"), s.get("allocatedResources"))))
+            for s in statuses
+            if s.get("resources")
+        }
+        decoded = (decode_spec(spec, namespace, granted, infeasible=infeasible), _text(labels), owner)
+        self._siblings[owner] = (essence, *decoded)
+        return decoded
+
+
+def _text(labels: Raw) -> Labels:
+    """YAML that was written by hand may hold numbers where the API has strings."""
+    return {key: str(value) for key, value in labels.items()}
+
+
+def _annotations(metadata: Raw) -> Labels:
+    annotations = metadata.get("annotations")
+    if not annotations:
+        return _NONE
+    return {key: str(value) for key, value in annotations.items() if key.startswith(_ANNOTATIONS)} or _NONE
+
+
+def _claims(pod: str, volumes: list[Raw]) -> tuple[str, ...]:
+    return tuple(
+        [
+            f"{pod}-{v['name']}" if "ephemeral" in v else v["persistentVolumeClaim"]["claimName"]
+            for v in volumes
+            if "persistentVolumeClaim" in v or "ephemeral" in v
+        ]
+    )
+
+
+def _status(raw: Raw, *, init: bool) -> ContainerStatus:
+    state = raw.get("state") or _NONE
+    waiting, ended = state.get("waiting") or _NONE, state.get("terminated") or _NONE
+    return ContainerStatus(
+        name=raw["name"],
+        init=init,
+        restarts=int(raw.get("restartCount") or 0),
+        waiting=waiting.get("reason"),
+        terminated=ended.get("reason"),
+        exit_code=ended.get("exitCode"),
+        last_terminated=((raw.get("lastState") or _NONE).get("terminated") or _NONE).get("reason"),
+    )

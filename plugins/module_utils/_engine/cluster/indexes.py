@@ -1,0 +1,99 @@
+"""Label indexes, in both directions: the pods that a selector picks, and the selectors that pick a pod."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+from .pod import Pod
+from .selectors import Labels, Selector
+
+T = TypeVar("T", bound=Hashable)
+_Label = tuple[str | None, str, str]  # namespace (None for any), key and value
+
+
+class PodIndex:
+    """Pods with the same namespace and labels form a cohort, which a selector is tested against once."""
+
+    def __init__(self) -> None:
+        self._cohorts: dict[tuple[str, tuple[tuple[str, str], ...]], _Cohort] = {}
+        self._by_namespace: defaultdict[str, list[_Cohort]] = defaultdict(list)
+        self._by_label: defaultdict[_Label, list[_Cohort]] = defaultdict(list)
+        self._answers: defaultdict[str | None, dict[Selector, list[_Cohort]]] = defaultdict(dict)
+
+    def add(self, pod: Pod) -> None:
+        key = (pod.namespace, tuple(pod.labels.items()))
+        cohort = self._cohorts.get(key)
+        if cohort is None:
+            cohort = self._cohorts[key] = _Cohort(pod.labels)
+            self._by_namespace[pod.namespace].append(cohort)
+            for label, value in key[1]:
+                self._by_label[pod.namespace, label, value].append(cohort)
+                self._by_label[None, label, value].append(cohort)
+            self._answers.pop(pod.namespace, None)
+            self._answers.pop(None, None)
+        cohort.pods[pod.uid] = pod
+
+    def remove(self, pod: Pod) -> None:
+        del self._cohorts[pod.namespace, tuple(pod.labels.items())].pods[pod.uid]
+
+    def select(self, namespace: str | None, selector: Selector) -> list[Pod]:
+        """In one namespace, or with None in all."""
+        answers = self._answers[namespace]
+        cohorts = answers.get(selector)
+        if cohorts is None:
+            cohorts = answers[selector] = [
+                c for c in self._candidates(namespace, selector) if selector.matches(c.labels)
+            ]
+        return [pod for cohort in cohorts for pod in cohort.pods.values()]
+
+    def _candidates(self, namespace: str | None, selector: Selector) -> Iterable[_Cohort]:
+        choices = [
+            [self._by_label.get((namespace, key, value), []) for value in dict.fromkeys(values)]
+            for key, operator, values in selector.requirements
+            if operator == "In"
+        ]
+        if choices:
+            return [cohort for part in min(choices, key=lambda parts: sum(map(len, parts))) for cohort in part]
+        return self._cohorts.values() if namespace is None else self._by_namespace[namespace]
+
+
+class _Cohort:
+    __slots__ = ("labels", "pods")
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels = labels
+        self.pods: dict[str, Pod] = {}
+
+
+class SelectorIndex(Generic[T]):
+    """Files each selector under one label that it requires, so that few are tested against a pod.
+
+    Entries are never taken out. The caller checks that what it finds is still current.
+    """
+
+    def __init__(self) -> None:
+        self._filed: dict[_Label, list[tuple[Selector, T]]] = {}
+        self._known: set[tuple[str | None, Selector, T]] = set()
+
+    def add(self, namespace: str | None, selector: Selector, item: T) -> None:
+        if (namespace, selector, item) in self._known:
+            return
+        self._known.add((namespace, selector, item))
+        choices = [[(namespace, r.key, v) for v in set(r.values)] for r in selector.requirements if r.operator == "In"]
+        labels = min(choices, key=self._crowd, default=[(namespace, "", "")])
+        for label in labels:
+            self._filed.setdefault(label, []).append((selector, item))
+
+    def _crowd(self, labels: list[_Label]) -> int:
+        return sum(len(self._filed.get(label, ())) for label in labels)
+
+    def matching(self, namespace: str, labels: Labels) -> Iterator[tuple[Selector, T]]:
+        if not self._filed:
+            return
+        for key, value in (("", ""), *labels.items()):
+            for scope in (namespace, None):
+                for entry in self._filed.get((scope, key, value), ()):
+                    if entry[0].matches(labels):
+                        yield entry

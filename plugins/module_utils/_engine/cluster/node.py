@@ -1,0 +1,116 @@
+"""A node, and the pods on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .constraints import ZONE
+from .pod import Pod
+from .quantity import Resources, parse_resources
+from .selectors import Labels, Raw
+from .taints import PREFER_NO_SCHEDULE, REMOVAL_KEYS, STEER, Taint
+from .times import parse_time
+
+# EKS, eksctl, Karpenter, GKE and AKS, each under its current label and then its older one.
+POOL_LABELS = (
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+)
+_VIRTUAL = (("type", "virtual-kubelet"), ("eks.amazonaws.com/compute-type", "fargate"))
+_KEEP = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt")
+
+
+@dataclass(slots=True)
+class Node:
+    """Two nodes are equal when they offer the same to a pod, whatever runs on them."""
+
+    name: str
+    labels: Labels = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()  # without our steering taint
+    allocatable: Resources = field(default_factory=dict)
+    capacity: Resources = field(default_factory=dict)
+    ready: bool = False
+    cordoned: bool = False
+    deleting: bool = False
+    scale_down_disabled: bool = False
+    created: float = 0.0
+    images: dict[str, int] = field(default_factory=dict, compare=False)
+    steered: bool = field(default=False, compare=False)
+
+    # The Snapshot keeps the rest.
+    index: int = field(default=0, compare=False)
+    bit: int = field(default=0, compare=False)
+    pods: dict[str, Pod] = field(default_factory=dict, compare=False, repr=False)  # unfinished ones, by uid
+    requested: Resources = field(default_factory=dict, compare=False)
+    scored: Resources = field(default_factory=dict, compare=False)
+    leaving: Resources = field(default_factory=dict, compare=False)  # the part of `requested` that is terminating
+
+    def load(self, resource: str) -> int:
+        """What will still be requested once the terminating pods are gone."""
+        return self.requested.get(resource, 0) - self.leaving.get(resource, 0)
+
+    def pool(self, label: str | None = None) -> str:
+        """By the given label, or else by the usual ones. Empty where the node has none."""
+        return next((self.labels[key] for key in ([label] if label else POOL_LABELS) if key in self.labels), "")
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE) or self.labels.get("failure-domain.beta.kubernetes.io/zone", "")
+
+    @property
+    def virtual(self) -> bool:
+        return any(self.labels.get(key) == value for key, value in _VIRTUAL) or any(
+            taint.key == "virtual-kubelet.io/provider" for taint in self.taints
+        )
+
+    @property
+    def karpenter(self) -> bool:
+        return "karpenter.sh/nodepool" in self.labels or "karpenter.sh/provisioner-name" in self.labels
+
+    @property
+    def closed(self) -> str | None:
+        """Why we send no pod here, whatever it tolerates."""
+        if not self.ready:
+            return "not Ready"
+        if self.cordoned:
+            return "cordoned"
+        if self.deleting or any(taint.key in REMOVAL_KEYS for taint in self.taints):
+            return "about to be removed"
+        return "virtual" if self.virtual else None
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the node takes no ordinary pod: one without tolerations."""
+        return self.closed or next((f"tainted {t}" for t in self.taints if t.effect != PREFER_NO_SCHEDULE), None)
+
+
+def decode_node(raw: Raw) -> Node:
+    metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+    taints = [Taint(t["key"], t.get("value") or "", t["effect"]) for t in spec.get("taints") or ()]
+    capacity = parse_resources(status.get("capacity"))
+    allocatable = parse_resources(status.get("allocatable")) or capacity
+    return Node(
+        name=metadata["name"],
+        labels={key: str(value) for key, value in (metadata.get("labels") or {}).items()},
+        taints=tuple(taint for taint in taints if not is_steering(taint.key, taint.effect)),
+        allocatable=allocatable,
+        capacity=capacity or allocatable,
+        ready=any(c["type"] == "Ready" and str(c["status"]) == "True" for c in status.get("conditions") or ()),
+        cordoned=bool(spec.get("unschedulable")),
+        deleting=bool(metadata.get("deletionTimestamp")),
+        scale_down_disabled=any((metadata.get("annotations") or {}).get(key) == "true" for key in _KEEP),
+        created=parse_time(metadata.get("creationTimestamp")) or 0.0,
+        images={
+            name: int(i.get("sizeBytes") or 0) for i in status.get("images") or () for name in i.get("names") or ()
+        },
+        steered=any(is_steering(taint.key, taint.effect) for taint in taints),
+    )
+
+
+def is_steering(key: str, effect: str) -> bool:
+    return key == STEER.key and effect == STEER.effect

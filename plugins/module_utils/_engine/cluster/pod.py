@@ -1,0 +1,82 @@
+"""A pod, and what it reports of itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .selectors import Labels
+from .spec import PodSpec
+
+
+class Ref(NamedTuple):
+    """Names an owner or a workload."""
+
+    namespace: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class Owner(NamedTuple):
+    ref: Ref
+    uid: str
+
+
+class ContainerStatus(NamedTuple):
+    name: str
+    init: bool
+    restarts: int
+    waiting: str | None  # the reason
+    terminated: str | None  # the reason
+    exit_code: int | None
+    last_terminated: str | None  # the reason why the run before this one ended
+
+
+class Condition(NamedTuple):
+    type: str
+    status: str
+    reason: str | None
+    since: str | None  # a timestamp, left as text because few runs read it
+
+
+@dataclass(slots=True, eq=False)
+class Pod:
+    """Never changed while it is in a Snapshot: a newer state is a new value with the same uid."""
+
+    uid: str
+    namespace: str
+    name: str
+    labels: Labels
+    annotations: Labels  # only those that we act on
+    owner: Owner | None
+    spec: PodSpec
+    claims: tuple[str, ...] = ()
+    node: str | None = None
+    nominated: str | None = None
+    phase: str = "Running"
+    reason: str | None = None
+    ready: bool = True
+    terminating: bool = False
+    edited: bool = False  # its spec changed after it was created
+    created: float | None = None
+    started: float | None = None
+    statuses: tuple[ContainerStatus, ...] = ()  # only of containers that are not simply running
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def active(self) -> bool:
+        return not self.terminating and not self.finished
+
+    @property
+    def serving(self) -> bool:
+        return self.ready and self.active
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

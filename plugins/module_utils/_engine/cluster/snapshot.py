@@ -1,0 +1,250 @@
+"""Everything that we know of a cluster, indexed. A watch keeps it current, and the planner books moves in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+from .budget import Budget
+from .constraints import PodTerm
+from .decoding import Object
+from .indexes import PodIndex, SelectorIndex
+from .node import Node
+from .nodeset import Nodes
+from .pod import Pod, Ref
+from .quantity import Resources
+from .selectors import Labels
+from .spec import PodSpec
+from .successor import successor_labels, successor_spec
+from .surroundings import Autoscaler, LimitRange, Namespace, PriorityClass, Service
+from .usage import Usage
+from .volumes import AttachLimits, Claim, Volume
+from .workload import Controller, Workload
+
+Key = tuple[str, str]  # namespace and name
+# How a running pod feels about a newcomer: it forbids it, requires it, or prefers it by a signed weight.
+Stance = Literal["forbids", "requires"] | int
+
+
+class Snapshot:
+    def __init__(self, now: float) -> None:
+        self.now = now
+        # The kinds that were listed in full. An absent object of any other kind may still exist.
+        self.kinds: set[str] = set()
+        self.warnings: list[str] = []
+        self.usage: dict[str, Usage] = {}  # by METRICS_API, or by the Prometheus query
+        self.nodes = Nodes()
+        self.pods: dict[str, Pod] = {}  # by uid
+        self.waiting: dict[str, Pod] = {}  # the active ones that have no node
+        self.controllers: dict[Ref, Controller] = {}
+        self.budgets: dict[Key, Budget] = {}
+        self.services: dict[Key, Service] = {}
+        self.claims: dict[Key, Claim] = {}
+        self.limit_ranges: dict[Key, LimitRange] = {}
+        self.autoscalers: dict[Key, Autoscaler] = {}
+        self.namespaces: dict[str, Namespace] = {}
+        self.volumes: dict[str, Volume] = {}
+        self.attach_limits: dict[str, AttachLimits] = {}
+        self.priority_classes: dict[str, PriorityClass] = {}
+        # These hold the pods that the scheduler sees: unfinished and on a node.
+        self.placed = PodIndex()
+        self.port_users: defaultdict[int, dict[str, Pod]] = defaultdict(dict)
+        self.claim_users: defaultdict[Key, dict[str, Pod]] = defaultdict(dict)
+        self._stances: dict[PodTerm, dict[tuple[str, Stance, int], Pod]] = {}
+        self._terms: SelectorIndex[PodTerm] = SelectorIndex()
+        self._budgets: SelectorIndex[Key] = SelectorIndex()
+        self._services: SelectorIndex[Key] = SelectorIndex()
+        self._owned: defaultdict[Ref, dict[str, Pod]] = defaultdict(dict)
+        self._children: defaultdict[Ref, dict[Ref, None]] = defaultdict(dict)
+        self._successors: dict[tuple[PodSpec, PodSpec | None, bool], PodSpec] = {}
+
+    def put(self, item: Object) -> None:
+        """Add an object, or replace its earlier state."""
+        if isinstance(item, Pod):
+            if earlier := self.pods.get(item.uid):
+                self._index(earlier, -1)
+            self.pods[item.uid] = item
+            self._index(item, 1)
+        elif isinstance(item, Node):
+            self.nodes.put(item)
+        else:
+            table, key = self._place_of(item)
+            table[key] = item
+            if isinstance(item, Controller) and item.owner:
+                self._children[item.owner.ref][item.ref] = None
+            elif isinstance(item, Budget):
+                self._budgets.add(item.namespace, item.selector, key)
+            elif isinstance(item, Service) and item.selector:
+                self._services.add(item.namespace, item.selector, key)
+
+    def drop(self, item: Object) -> None:
+        if isinstance(item, Pod):
+            if earlier := self.pods.pop(item.uid, None):
+                self._index(earlier, -1)
+        elif isinstance(item, Node):
+            self.nodes.drop(item.name)
+        else:
+            table, key = self._place_of(item)
+            table.pop(key, None)
+
+    def _place_of(self, item: Object) -> tuple[dict[Any, Any], Any]:
+        match item:
+            case Controller():
+                return self.controllers, item.ref
+            case Budget():
+                return self.budgets, (item.namespace, item.name)
+            case Service():
+                return self.services, (item.namespace, item.name)
+            case Claim():
+                return self.claims, (item.namespace, item.name)
+            case LimitRange():
+                return self.limit_ranges, (item.namespace, item.name)
+            case Autoscaler():
+                return self.autoscalers, (item.target.namespace, item.name)
+            case Namespace():
+                return self.namespaces, item.name
+            case Volume():
+                return self.volumes, item.name
+            case AttachLimits():
+                return self.attach_limits, item.node
+        return self.priority_classes, item.name
+
+    def _index(self, pod: Pod, sign: int) -> None:
+        if pod.owner:
+            _file(self._owned[pod.owner.ref], pod.uid, pod, sign)
+        if pod.finished:
+            return
+        if pod.node is None:
+            if not pod.terminating:
+                _file(self.waiting, pod.uid, pod, sign)
+            return
+        node, spec = self.nodes[pod.node], pod.spec
+        self.nodes.touched.append(node.index)
+        _file(node.pods, pod.uid, pod, sign)
+        _book(node.requested, spec.requests, sign)
+        _book(node.scored, spec.scored, sign)
+        if pod.terminating:
+            _book(node.leaving, spec.requests, sign)
+        (self.placed.add if sign > 0 else self.placed.remove)(pod)
+        for port in spec.ports:
+            _file(self.port_users[port.port], pod.uid, pod, sign)
+        for claim in pod.claims:
+            _file(self.claim_users[pod.namespace, claim], pod.uid, pod, sign)
+        if spec.anti_affinity or spec.affinity or spec.preferences:
+            self._index_stances(pod, sign)
+
+    def _index_stances(self, pod: Pod, sign: int) -> None:
+        stances: list[tuple[Stance, PodTerm]] = [*pod.spec.preferences]
+        stances += [("forbids", term) for term in pod.spec.anti_affinity]
+        stances += [("requires", term) for term in pod.spec.affinity]
+        for number, (stance, term) in enumerate(stances):
+            holders = self._stances.get(term)
+            if holders is None:
+                holders = self._stances[term] = {}
+                for namespace in term.namespaces if term.namespace_selector is None else [None]:
+                    self._terms.add(namespace, term.selector, term)
+            _file(holders, (pod.uid, stance, number), pod, sign)
+
+    def stances_toward(self, pod: Pod) -> Iterator[tuple[Pod, Stance, PodTerm]]:
+        """Each placed pod that has an affinity or anti-affinity term that matches this one."""
+        for _, term in self._terms.matching(pod.namespace, pod.labels):
+            if self._covers(term, pod.namespace):
+                for (_, stance, _), holder in self._stances[term].items():
+                    yield holder, stance, term
+
+    def term_matches(self, term: PodTerm, pod: Pod) -> bool:
+        return self._covers(term, pod.namespace) and term.selector.matches(pod.labels)
+
+    def pods_matching(self, term: PodTerm) -> list[Pod]:
+        if term.namespace_selector is None:
+            return [pod for namespace in set(term.namespaces) for pod in self.placed.select(namespace, term.selector)]
+        return [pod for pod in self.placed.select(None, term.selector) if self._covers(term, pod.namespace)]
+
+    def _covers(self, term: PodTerm, namespace: str) -> bool:
+        if namespace in term.namespaces:
+            return True
+        return term.namespace_selector is not None and term.namespace_selector.matches(self.namespace_labels(namespace))
+
+    def namespace_labels(self, name: str) -> Labels:
+        return self.namespaces[name].labels if name in self.namespaces else {"kubernetes.io/metadata.name": name}
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        found = self._budgets.matching(pod.namespace, pod.labels)
+        return [budget for selector, key in found if (budget := self.budgets.get(key)) and budget.selector == selector]
+
+    def services_of(self, pod: Pod) -> list[Service]:
+        found = self._services.matching(pod.namespace, pod.labels)
+        return [
+            service for selector, key in found if (service := self.services.get(key)) and service.selector == selector
+        ]
+
+    def controller_of(self, pod: Pod) -> Controller | None:
+        """Its direct owner, and not a later namesake."""
+        if not pod.owner or not (controller := self.controllers.get(pod.owner.ref)):
+            return None
+        return controller if controller.uid == pod.owner.uid or not (controller.uid and pod.owner.uid) else None
+
+    def workload_ref(self, pod: Pod) -> Ref:
+        if not pod.owner:
+            return Ref(pod.namespace, "Pod", pod.name)
+        ref = pod.owner.ref
+        controller = self.controllers.get(ref)
+        if controller and controller.owner:
+            above = controller.owner.ref
+            if ref.kind in ("ReplicaSet", "ReplicationController") or above.kind == "CronJob":
+                return above
+        return ref
+
+    def workload(self, pod: Pod) -> Workload:
+        ref = self.workload_ref(pod)
+        if not pod.owner:
+            return Workload(ref, None, [], [pod])
+        owners = [ref] if ref == pod.owner.ref else self._children[ref]
+        controllers = [self.controllers[owner] for owner in owners if owner in self.controllers]
+        return Workload(
+            ref, self.controllers.get(ref), controllers, [p for o in owners for p in self._owned[o].values()]
+        )
+
+    def siblings(self, owner: Ref) -> list[Pod]:
+        """The pods of one direct owner, in any phase."""
+        return list(self._owned[owner].values())
+
+    def successor(self, pod: Pod) -> Pod:
+        """The pod that its owner would create in its place, not yet on a node."""
+        controller = self.controller_of(pod)
+        template = controller.template if controller else None
+        labels = successor_labels(pod, template)
+        key = (pod.spec, template.spec if template else None, pod.edited)
+        spec = self._successors.get(key)
+        if spec is None:
+            spec = self._successors[key] = successor_spec(pod, template, labels)
+        return Pod(
+            uid=f"{pod.uid}+",
+            namespace=pod.namespace,
+            name=f"{pod.name}+",
+            labels=labels,
+            annotations=pod.annotations,
+            owner=pod.owner,
+            spec=spec,
+            claims=pod.claims,
+            created=self.now,
+            started=self.now,
+        )
+
+    def as_scheduled(self, pod: Pod) -> Pod:
+        """A waiting pod, with its label keys merged into its selectors as the scheduler will merge them."""
+        return replace(pod, spec=successor_spec(pod, None, pod.labels)) if pod.spec.spread else pod
+
+
+def _file(table: dict[Any, Pod], key: object, pod: Pod, sign: int) -> None:
+    if sign > 0:
+        table[key] = pod
+    else:
+        table.pop(key, None)
+
+
+def _book(account: Resources, amounts: Resources, sign: int) -> None:
+    for name, amount in amounts.items():
+        account[name] = account.get(name, 0) + sign * amount

@@ -1,0 +1,145 @@
+"""The part of a pod that its replicas share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .constraints import NodeTerm, PodTerm, Spread, node_term, node_terms, pod_term, spread
+from .containers import Container, Qos, Role, peak, qos_class
+from .quantity import CPU, MEMORY, PODS, Resources, largest, parse_resources, total
+from .selectors import Raw, Selector, match_labels
+from .taints import Toleration
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+# When it scores nodes, the scheduler assumes this much for a container that states no request.
+_ASSUMED = {CPU: 100, MEMORY: 200 * 1024**2}
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_PLAIN_VOLUMES = frozenset(
+    {"name", "configMap", "secret", "projected", "downwardAPI", "emptyDir", "hostPath", "persistentVolumeClaim"}
+    | {"nfs", "csi", "image", "gitRepo", "cephfs", "glusterfs", "azureFile"}
+)
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str
+
+
+@dataclass(slots=True, eq=False)
+class PodSpec:
+    """Compared and hashed by identity, so that work can be shared between the pods of one template."""
+
+    containers: tuple[Container, ...]  # init containers first, in their order
+    pod_requests: Resources
+    pod_limits: Resources
+    overhead: Resources
+    priority: int
+    priority_class: str
+    scheduler: str
+    runtime_class: str
+    grace_period: int
+    node_selector: Selector
+    required_nodes: tuple[NodeTerm, ...]
+    preferred_nodes: tuple[tuple[int, NodeTerm], ...]
+    tolerations: tuple[Toleration, ...]
+    affinity: tuple[PodTerm, ...]
+    anti_affinity: tuple[PodTerm, ...]
+    preferences: tuple[tuple[int, PodTerm], ...]  # preferred anti-affinity has a negative weight
+    spread: tuple[Spread, ...]
+    ports: tuple[HostPort, ...]
+    local_volumes: tuple[str, ...]
+    unbounded_volumes: tuple[str, ...]  # emptyDirs without a sizeLimit
+    opaque_volumes: tuple[str, ...]  # those whose placement rules we cannot evaluate
+    resource_claims: bool
+    gated: bool
+
+    requests: Resources = field(init=False)  # as the scheduler counts them: no zeros, and one of `pods`
+    scored: Resources = field(init=False)  # cpu and memory, with absent requests assumed
+    qos: Qos = field(init=False)
+
+    def __post_init__(self) -> None:
+        requests = total((peak(self.containers, lambda c: c.held) | self.pod_requests, self.overhead))
+        self.requests = {name: amount for name, amount in requests.items() if amount} | {PODS: 1}
+        assumed = {name: amount for name, amount in _ASSUMED.items() if not self.pod_requests or name not in requests}
+        scored = total((peak(self.containers, lambda c: assumed | c.held) | self.pod_requests, self.overhead))
+        self.scored = {name: scored.get(name, 0) for name in _ASSUMED}
+        if self.pod_requests or self.pod_limits:
+            self.qos = qos_class([(self.pod_requests, self.pod_limits)])
+        else:
+            self.qos = qos_class((container.requests, container.limits) for container in self.containers)
+
+    @property
+    def limits(self) -> Resources:
+        """Overhead is added only to a limit that is set."""
+        limits = peak(self.containers, lambda c: c.limits) | self.pod_limits
+        return {name: amount + self.overhead.get(name, 0) for name, amount in limits.items() if amount}
+
+
+def decode_spec(
+    raw: Raw, namespace: str, granted: Mapping[str, Resources] | None = None, *, infeasible: bool = False
+) -> PodSpec:
+    """`granted` is what the kubelet has given to each container, and `infeasible` that it refused a resize."""
+    staged: list[tuple[Raw, Role]] = [
+        (c, "sidecar" if c.get("restartPolicy") == "Always" else "init") for c in raw.get("initContainers") or ()
+    ]
+    staged += [(c, "app") for c in raw.get("containers") or ()]
+    affinity = raw.get("affinity") or {}
+    nodes, near, apart = (affinity.get(key) or {} for key in ("nodeAffinity", "podAffinity", "podAntiAffinity"))
+    volumes = raw.get("volumes") or ()
+    own = raw.get("resources") or {}
+    grace_period = raw.get("terminationGracePeriodSeconds")
+    return PodSpec(
+        containers=tuple(_container(c, role, (granted or {}).get(c["name"]), infeasible) for c, role in staged),
+        pod_requests=parse_resources(own.get("requests")),
+        pod_limits=parse_resources(own.get("limits")),
+        overhead=parse_resources(raw.get("overhead")),
+        priority=int(raw.get("priority") or 0),
+        priority_class=raw.get("priorityClassName") or "",
+        scheduler=raw.get("schedulerName") or DEFAULT_SCHEDULER,
+        runtime_class=raw.get("runtimeClassName") or "",
+        grace_period=30 if grace_period is None else int(grace_period),
+        node_selector=match_labels(raw.get("nodeSelector")),
+        required_nodes=node_terms(nodes.get(_REQUIRED)),
+        preferred_nodes=tuple((int(t["weight"]), node_term(t["preference"])) for t in nodes.get(_PREFERRED) or ()),
+        tolerations=tuple(
+            Toleration(t.get("key") or "", t.get("operator") or "Equal", t.get("value") or "", t.get("effect") or "")
+            for t in raw.get("tolerations") or ()
+        ),
+        affinity=tuple(pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
+        anti_affinity=tuple(pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
+        preferences=tuple(
+            (sign * int(term["weight"]), pod_term(term["podAffinityTerm"], namespace))
+            for sign, side in ((1, near), (-1, apart))
+            for term in side.get(_PREFERRED) or ()
+        ),
+        spread=tuple(map(spread, raw.get("topologySpreadConstraints") or ())),
+        ports=tuple(
+            HostPort(int(number), port.get("protocol") or "TCP", port.get("hostIP") or "0.0.0.0")
+            for container, role in staged
+            for port in container.get("ports") or ()
+            if role != "init" and (number := port.get("hostPort") or (raw.get("hostNetwork") and port["containerPort"]))
+        ),
+        # A volume that names no source is an emptyDir.
+        local_volumes=tuple(v["name"] for v in volumes if "emptyDir" in v or "hostPath" in v or len(v) == 1),
+        unbounded_volumes=tuple(
+            v["name"] for v in volumes if "emptyDir" in v and not (v["emptyDir"] or {}).get("sizeLimit")
+        ),
+        opaque_volumes=tuple(v["name"] for v in volumes if not _PLAIN_VOLUMES.issuperset(v)),
+        resource_claims=bool(raw.get("resourceClaims")),
+        gated=bool(raw.get("schedulingGates")),
+    )
+
+
+def _container(raw: Raw, role: Role, granted: Resources | None, infeasible: bool) -> Container:
+    resources = raw.get("resources") or {}
+    limits = parse_resources(resources.get("limits"))
+    # In a template, a limit without a request stands for both.
+    requests = held = limits | parse_resources(resources.get("requests"))
+    if granted and role != "init":
+        held = granted if infeasible else largest((requests, granted))
+    return Container(raw["name"], raw.get("image") or "", role, requests, limits, held)

@@ -1,0 +1,86 @@
+"""The smaller kinds of object that bear on where pods go and what they request."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .pod import Ref
+from .quantity import CPU, Resources, parse_resources
+from .selectors import Labels, Raw, Selector, match_labels
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    uid: str
+    labels: Labels
+    deleting: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    namespace: str
+    name: str
+    selector: Selector
+
+
+@dataclass(frozen=True, slots=True)
+class PriorityClass:
+    name: str
+    value: int
+
+
+@dataclass(frozen=True, slots=True)
+class LimitRange:
+    """Its rules for containers."""
+
+    namespace: str
+    name: str
+    default_requests: Resources
+    default_limits: Resources
+    minimum: Resources
+    maximum: Resources
+
+
+@dataclass(frozen=True, slots=True)
+class Autoscaler:
+    """A HorizontalPodAutoscaler, and the resources that it scales on."""
+
+    name: str
+    target: Ref
+    resources: frozenset[str]
+
+
+def decode_namespace(raw: Raw) -> Namespace:
+    metadata = raw["metadata"]
+    labels = {"kubernetes.io/metadata.name": metadata["name"], **(metadata.get("labels") or {})}
+    return Namespace(metadata["name"], metadata.get("uid") or "", labels, bool(metadata.get("deletionTimestamp")))
+
+
+def decode_service(raw: Raw) -> Service:
+    selector = match_labels((raw.get("spec") or {}).get("selector"))
+    return Service(raw["metadata"].get("namespace") or "default", raw["metadata"]["name"], selector)
+
+
+def decode_priority_class(raw: Raw) -> PriorityClass:
+    return PriorityClass(raw["metadata"]["name"], int(raw.get("value") or 0))
+
+
+def decode_limit_range(raw: Raw) -> LimitRange:
+    rules = [rule for rule in (raw.get("spec") or {}).get("limits") or () if rule.get("type") == "Container"]
+    merged = (
+        {name: amount for rule in rules for name, amount in parse_resources(rule.get(key)).items()}
+        for key in ("defaultRequest", "default", "min", "max")
+    )
+    return LimitRange(raw["metadata"].get("namespace") or "default", raw["metadata"]["name"], *merged)
+
+
+def decode_autoscaler(raw: Raw) -> Autoscaler:
+    metadata, spec = raw["metadata"], raw["spec"]
+    sources = [metric.get("resource") or metric.get("containerResource") for metric in spec.get("metrics") or ()]
+    target = spec["scaleTargetRef"]
+    return Autoscaler(
+        name=metadata["name"],
+        target=Ref(metadata.get("namespace") or "default", target["kind"], target["name"]),
+        resources=frozenset(source["name"] for source in sources if source) if sources else frozenset({CPU}),
+    )

@@ -1,0 +1,63 @@
+"""Taints and tolerations, and the taints that have a meaning of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+NO_SCHEDULE = "NoSchedule"
+PREFER_NO_SCHEDULE = "PreferNoSchedule"
+NO_EXECUTE = "NoExecute"
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(NamedTuple):
+    key: str
+    operator: str
+    value: str
+    effect: str
+
+
+def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
+    return any(
+        key in ("", taint.key)
+        and effect in ("", taint.effect)
+        and (operator == "Exists" or (operator == "Equal" and value == taint.value))
+        for key, operator, value, effect in tolerations
+    )
+
+
+STEER = Taint("evenkeel/steer", "", PREFER_NO_SCHEDULE)
+CORDON = Taint("node.kubernetes.io/unschedulable", "", NO_SCHEDULE)
+
+# An autoscaler is removing the node, or has it in mind.
+REMOVAL_KEYS = frozenset(
+    {
+        "ToBeDeletedByClusterAutoscaler",
+        "DeletionCandidateOfClusterAutoscaler",
+        "karpenter.sh/disrupted",
+        "karpenter.sh/disruption",
+    }
+)
+
+_PASSING_PREFIXES = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "karpenter.sh/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+)
+
+
+def is_passing(taint: Taint) -> bool:
+    """Whether it reports a cordon, a node condition or an autoscaler's work, and not a wish to clear the node."""
+    return taint.key in REMOVAL_KEYS or taint.key.startswith(_PASSING_PREFIXES)

@@ -1,0 +1,57 @@
+"""Real load, as one source measured it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .pod import Pod
+from .quantity import Resources, parse_resources, total
+from .selectors import Raw
+from .times import format_duration, parse_time
+
+METRICS_API = "metrics.k8s.io"
+# A sample older than this, in seconds, says nothing about now.
+MAX_AGE = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    time: float
+    use: Resources
+    containers: dict[str, Resources] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Usage:
+    nodes: dict[str, Sample] = field(default_factory=dict)
+    pods: dict[tuple[str, str], Sample] = field(default_factory=dict)  # by namespace and name
+    earlier: dict[str, list[Sample]] = field(default_factory=dict)  # distinct samples of a node before its latest
+
+    def of_pod(self, pod: Pod) -> Resources | None:
+        sample = self.pods.get((pod.namespace, pod.name))
+        return sample.use if sample else None
+
+    def of_node(self, name: str, now: float, max_age: float = MAX_AGE) -> Resources | None:
+        sample = self.nodes.get(name)
+        return sample.use if sample and now - sample.time <= max_age else None
+
+    def gap(self, name: str, now: float) -> str:
+        """Why `of_node` has no answer."""
+        sample = self.nodes.get(name)
+        return f"its metrics are {format_duration(now - sample.time)} old" if sample else "it has no metrics"
+
+    def shift(self, node: str, use: Resources, sign: int) -> None:
+        """Book load that the samples do not show yet."""
+        if sample := self.nodes.get(node):
+            shifted = {name: amount + sign * use.get(name, 0) for name, amount in sample.use.items()}
+            self.nodes[node] = Sample(sample.time, shifted)
+
+    def record(self, kind: str, raw: Raw) -> None:
+        """Take in a NodeMetrics or a PodMetrics object."""
+        metadata, time = raw["metadata"], parse_time(raw.get("timestamp")) or 0.0
+        if kind == "NodeMetrics":
+            self.nodes[metadata["name"]] = Sample(time, parse_resources(raw.get("usage")))
+        else:
+            containers = {c["name"]: parse_resources(c.get("usage")) for c in raw.get("containers") or ()}
+            key = (metadata.get("namespace") or "default", metadata["name"])
+            self.pods[key] = Sample(time, total(containers.values()), containers)

@@ -1,0 +1,130 @@
+"""The owners of pods, and the workloads that they add up to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .pod import Owner, Pod, Ref
+from .selectors import EVERYTHING, Labels, Raw, Selector, label_selector, match_labels
+from .spec import PodSpec, decode_spec
+
+REVISION = "controller-revision-hash"
+KNOWN_OWNERS = frozenset({"ReplicaSet", "StatefulSet", "ReplicationController", "DaemonSet", "Job"})
+
+
+@dataclass(slots=True)
+class Template:
+    labels: Labels
+    spec: PodSpec
+    node_name: str | None
+
+
+@dataclass(slots=True)
+class Controller:
+    ref: Ref
+    uid: str
+    owner: Owner | None
+    annotations: Labels
+    replicas: int | None  # None for a Job or a DaemonSet
+    selector: Selector
+    template: Template | None  # None for a Deployment, whose ReplicaSets make its pods, and for what is scaled to zero
+    changing: bool  # its controller has yet to finish with the latest edit
+    revision: str | None  # of the pods that a StatefulSet makes now
+    ordered: bool  # it starts a pod only when those before it are Ready
+    deleting: bool
+    retries: int | None  # how many more pods a Job may lose before it fails
+
+
+@dataclass(slots=True)
+class Workload:
+    """The pods that serve one purpose: all those of a Deployment, or of any other owner."""
+
+    ref: Ref
+    top: Controller | None
+    controllers: list[Controller]  # the direct owners that we could read
+    pods: list[Pod]
+
+    @property
+    def replicas(self) -> int:
+        """How many pods it should have."""
+        if self.top and self.top.replicas is not None:
+            return self.top.replicas
+        wanted = [controller.replicas for controller in self.controllers if controller.replicas is not None]
+        return sum(wanted) if wanted else sum(pod.active for pod in self.pods)
+
+    @property
+    def serving(self) -> int:
+        return sum(pod.serving for pod in self.pods)
+
+    @property
+    def rolling(self) -> bool:
+        if self.top and self.top.changing:
+            return True
+        if self.top and self.top.revision:
+            return any(
+                pod.active and pod.labels.get(REVISION, self.top.revision) != self.top.revision for pod in self.pods
+            )
+        if self.ref.kind == "CronJob":
+            return False
+        live = {c.ref for c in self.controllers if c.replicas} | {
+            p.owner.ref for p in self.pods if p.owner and p.active
+        }
+        return len(live) > 1
+
+
+def decode_owner(metadata: Raw) -> Owner | None:
+    """The controlling owner, or else the first."""
+    references = metadata.get("ownerReferences")
+    if not references:
+        return None
+    raw = next((reference for reference in references if reference.get("controller")), references[0])
+    kind, group = raw["kind"], (raw.get("apiVersion") or "").rpartition("/")[0]
+    if kind in KNOWN_OWNERS and group not in ("", "apps", "batch", "extensions"):
+        kind = f"{kind}.{group}"  # somebody else's StatefulSet is not the one whose ways we know
+    return Owner(Ref(metadata.get("namespace") or "default", kind, raw["name"]), raw.get("uid") or "")
+
+
+def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
+    metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
+    ref = Ref(metadata.get("namespace") or "default", kind, metadata["name"])
+    replicas = None if kind in ("Job", "DaemonSet") else int(1 if spec.get("replicas") is None else spec["replicas"])
+    generation = int(metadata.get("generation") or 0)
+    outdated = kind == "Deployment" and int(status.get("replicas") or 0) > int(status.get("updatedReplicas") or 0)
+    return Controller(
+        ref=ref,
+        uid=metadata.get("uid") or "",
+        owner=decode_owner(metadata),
+        annotations=annotations,
+        replicas=replicas,
+        selector=_selector(kind, spec.get("selector")),
+        template=_template(spec.get("template"), ref) if kind != "Deployment" and replicas != 0 else None,
+        changing=int(status.get("observedGeneration") or generation) < generation or outdated,
+        revision=status.get("updateRevision") if kind == "StatefulSet" else None,
+        ordered=kind == "StatefulSet" and spec.get("podManagementPolicy") != "Parallel",
+        deleting=bool(metadata.get("deletionTimestamp")),
+        retries=_retries(spec, status) if kind == "Job" else None,
+    )
+
+
+def _selector(kind: str, raw: Raw | None) -> Selector:
+    if raw is None:
+        return EVERYTHING
+    return match_labels(raw) if kind == "ReplicationController" else label_selector(raw)
+
+
+def _template(raw: Raw | None, ref: Ref) -> Template | None:
+    if not raw or not raw.get("spec"):
+        return None
+    labels = dict((raw.get("metadata") or {}).get("labels") or {})
+    return Template(labels, decode_spec(raw["spec"], ref.namespace), raw["spec"].get("nodeName"))
+
+
+def _retries(spec: Raw, status: Raw) -> int | None:
+    """None where the Job's failure policy does not count an eviction."""
+    for rule in (spec.get("podFailurePolicy") or {}).get("rules") or ():
+        if any(condition.get("type") == "DisruptionTarget" for condition in rule.get("onPodConditions") or ()):
+            if rule.get("action") != "Count":
+                return None if rule.get("action") == "Ignore" else 0
+            break
+    limit = next((spec[key] for key in ("backoffLimitPerIndex", "backoffLimit") if spec.get(key) is not None), 6)
+    return int(limit) - int(status.get("failed") or 0)
