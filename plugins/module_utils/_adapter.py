@@ -1,0 +1,112 @@
+"""The Ansible side of every module: the shared options, masking, and the one place where errors fail the task."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.parameters import env_fallback
+
+from ._engine.errors import EvenkeelError
+from ._engine.sources.secrets import secrets_in_kubeconfig, secrets_in_url
+
+
+def _environment(*names: str) -> Any:
+    """Like env_fallback, but an empty variable counts as unset: AWX sets those that its credential leaves blank."""
+    return env_fallback(*(name for name in names if os.environ.get(name)))  # type: ignore[no-untyped-call]
+
+
+def _with_variables(prefix: str, spec: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    for name, option in spec.items():
+        if "options" not in option:
+            option["fallback"] = (_environment, [prefix + key.upper() for key in (name, *option.get("aliases", ()))])
+    return spec
+
+
+CONNECTION_SPEC = _with_variables(
+    "K8S_AUTH_",
+    {
+        "kubeconfig": {"type": "raw"},
+        "context": {"type": "str"},
+        "host": {"type": "str"},
+        "api_key": {"type": "str", "no_log": True},
+        "username": {"type": "str"},
+        "password": {"type": "str", "no_log": True},
+        "validate_certs": {"type": "bool", "aliases": ["verify_ssl"]},
+        "ca_cert": {"type": "path", "aliases": ["ssl_ca_cert"]},
+        "client_cert": {"type": "path", "aliases": ["cert_file"]},
+        "client_key": {"type": "path", "aliases": ["key_file"], "no_log": False},
+        "proxy": {"type": "str"},
+        "no_proxy": {"type": "str"},
+        "proxy_headers": {
+            "type": "dict",
+            "apply_defaults": True,
+            "options": _with_variables(
+                "K8S_AUTH_PROXY_HEADERS_",
+                {
+                    "proxy_basic_auth": {"type": "str", "no_log": True},
+                    "basic_auth": {"type": "str", "no_log": True},
+                    "user_agent": {"type": "str"},
+                },
+            ),
+        },
+        "persist_config": {"type": "bool"},
+        "impersonate_user": {"type": "str"},
+        "impersonate_groups": {"type": "list", "elements": "str"},
+    },
+)
+
+SCOPE_SPEC: dict[str, dict[str, Any]] = {
+    "snapshot": {"type": "path"},
+    "node_selector": {"type": "str"},
+    "namespaces": {"type": "list", "elements": "str"},
+    "exclude_namespaces": {"type": "list", "elements": "str"},
+    "max_rows": {"type": "int", "default": 500},
+}
+
+# What K8S_AUTH_HOST and the variables beside it say about one cluster.
+_OF_THE_HOST = ("host", "api_key", "username", "password", "validate_certs", "ca_cert", "client_cert", "client_key")
+
+
+class _Module(AnsibleModule):
+    def _load_params(self) -> None:
+        """Between this step and the next, AnsibleModule has the arguments but has not checked or logged them."""
+        super()._load_params()  # type: ignore[no-untyped-call]
+        self._settle_connection(self.params)
+        secrets = set(secrets_in_kubeconfig(self.params.get("kubeconfig") or os.environ.get("K8S_AUTH_KUBECONFIG")))
+        for name in ("host", "proxy"):
+            secrets.update(secrets_in_url(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}")))
+        # The invocation log holds the repr of a mapping, in which line breaks and quotes are escaped.
+        self.no_log_values.update(secrets, (repr(secret)[1:-1] for secret in secrets))
+
+    @staticmethod
+    def _settle_connection(params: dict[str, Any]) -> None:
+        """Make the task's options win over the variables, which fill in only the names that params lacks."""
+        for name, option in CONNECTION_SPEC.items():
+            for spelling in (name, *option.get("aliases", ())):
+                if params.get(spelling, "") in (None, ""):
+                    params.pop(spelling, None)
+                elif name not in params:
+                    params[name] = params.pop(spelling)
+        # A task that names its cluster must not be led to another by variables that a job's credential has set.
+        if params.keys() & {"kubeconfig", "context"} and "host" not in params and os.environ.get("K8S_AUTH_HOST"):
+            params.update({name: None for name in _OF_THE_HOST if name not in params})
+
+
+def run(
+    argument_spec: dict[str, Any], job: Callable[[AnsibleModule], dict[str, Any]], **module_options: Any
+) -> NoReturn:
+    """Run a module: the job gets its checked arguments and returns the result."""
+    options = {"supports_check_mode": True, **module_options}
+    module = _Module({**CONNECTION_SPEC, **argument_spec}, **options)  # type: ignore[no-untyped-call]
+    try:
+        result = job(module)
+    except EvenkeelError as error:
+        result = {"failed": True, "msg": str(error)}
+    for warning in result.pop("warnings", None) or ():
+        module.warn(warning)
+    if result.get("failed"):
+        module.fail_json(**{"msg": "The task failed.", **result})
+    module.exit_json(**result)

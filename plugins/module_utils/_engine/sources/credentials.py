@@ -1,0 +1,54 @@
+"""What proves who we are, and keeping it fresh."""
+
+from __future__ import annotations
+
+import base64
+import math
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Credential:
+    authorization: str | None = field(default=None, repr=False)
+    client_pem: bytes | None = field(default=None, repr=False)  # The certificate and its key.
+    expires: float = field(default=math.inf, compare=False)
+
+
+def bearer(token: str) -> str:
+    token = re.sub(r"^bearer +", "", token.strip(), flags=re.IGNORECASE)
+    # http.client would refuse such a header with an error that quotes it.
+    if not re.fullmatch(r"[ -~]+", token):
+        raise InputError("The token is empty, or holds a line break or another character that no token has.")
+    return f"Bearer {token}"
+
+
+def basic(login: str) -> str:
+    return "Basic " + base64.b64encode((login if ":" in login else f"{login}:").encode()).decode()
+
+
+class Credentials:
+    """The current credential, which all threads share. It is obtained again when it expires or is refused."""
+
+    def __init__(self, obtain: Callable[[], Credential]) -> None:
+        self._obtain = obtain
+        self._lock = threading.Lock()
+        self._current = obtain()
+
+    def current(self) -> Credential:
+        with self._lock:
+            if time.time() >= self._current.expires:
+                self._current = self._obtain()
+            return self._current
+
+    def renew(self, refused: Credential) -> bool:
+        """Whether there is now another credential to try."""
+        with self._lock:
+            if self._current is refused:
+                self._current = self._obtain()
+            return self._current != refused

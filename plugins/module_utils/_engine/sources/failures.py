@@ -1,0 +1,39 @@
+"""The API server's failures, in words that an operator can act on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..errors import ApiError
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+
+
+def action(method: str, path: str, watch: bool = False) -> str:
+    """A request in the terms of RBAC, such as 'create pods/eviction web-1 in the namespace shop'."""
+    steps = path.strip("/").split("/")
+    prefix = {"api": 2, "apis": 3}.get(steps[0], len(steps))
+    group, steps = f".{steps[1]}" if prefix == 3 and steps[1:] else "", steps[prefix:]
+    if not steps:
+        return f"{method.lower()} {path}"
+    place = ""
+    if steps[0] == "namespaces" and len(steps) > 2:
+        place, steps = f" in the namespace {steps[1]}", steps[2:]
+    verb = _VERBS.get(method) or ("watch" if watch else "get" if steps[1:] else "list")
+    return " ".join([verb, "/".join([steps[0] + group, *steps[2:]]), *steps[1:2]]) + place
+
+
+def failure(server: str, attempted: str, code: int, status: dict[str, Any] | None) -> ApiError:
+    """Explain a Status. Any other body comes from something in between, may echo our headers, and is not shown."""
+    status = status or {}
+    details = status.get("details")
+    causes = details.get("causes") if isinstance(details, dict) else None
+    reasons = [cause.get("reason") for cause in causes if isinstance(cause, dict)] if isinstance(causes, list) else []
+    if code == 401:
+        summary = f"{server} did not accept the credentials"
+    elif code == 403:
+        summary = f"Not allowed to {attempted} on {server}"
+    else:
+        summary = f"Could not {attempted} on {server}"
+    said = f": {status['message']}" if status.get("message") else "."
+    return ApiError(f"{summary} (HTTP {code}){said}", code, tuple(str(reason) for reason in reasons if reason))

@@ -1,0 +1,55 @@
+"""The secrets inside options that are not secret as a whole.
+
+Ansible masks a no_log value wherever it occurs, so marking a whole kubeconfig would garble the names in a result.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+from .kubeconfig import is_inline_text
+from .urls import userinfo
+
+_SECRET_KEYS = {"token", "password", "client-key-data", "id-token", "refresh-token", "access-token", "client-secret"}
+_URL_KEYS = {"server", "proxy-url"}
+# For an exec plugin's variables and flags: AWS_SECRET_ACCESS_KEY and --oidc-client-secret, but not --token-cache-dir.
+_SECRET_NAME = re.compile(r"(secret|token|password|passwd|passphrase|credentials?|[-_]key|apikey|[-_]pin)$", re.I)
+
+
+def secrets_in_url(url: object) -> Iterator[str]:
+    if isinstance(url, str) and (login := userinfo(url)):
+        yield login
+
+
+def secrets_in_kubeconfig(kubeconfig: object) -> Iterator[str]:
+    if is_inline_text(kubeconfig):
+        # Escapes and folded lines hide a secret from a search, and the whole text occurs in no name.
+        yield str(kubeconfig)
+    else:
+        yield from _walk(kubeconfig)
+
+
+def _walk(value: object) -> Iterator[str]:
+    """Go by the keys alone, so that a kubeconfig of the wrong shape gives nothing away either."""
+    if isinstance(value, list):
+        yield from _in_arguments([str(entry) for entry in value if isinstance(entry, str | int)])
+        for entry in value:
+            yield from secrets_in_kubeconfig(entry)
+    elif isinstance(value, Mapping):
+        for key, entry in value.items():
+            if isinstance(entry, list | Mapping):
+                yield from _walk(entry)
+            elif key in _SECRET_KEYS or (key == "value" and _SECRET_NAME.search(str(value.get("name")))):
+                yield from [str(entry)] if entry else []
+            elif key in _URL_KEYS or "://" in str(entry):
+                yield from secrets_in_url(entry)
+
+
+def _in_arguments(arguments: list[str]) -> Iterator[str]:
+    for argument, following in pairwise([*arguments, ""]):
+        flag, equals, value = argument.partition("=")
+        secret = value if equals else "" if following.startswith("-") else following
+        if secret and flag.startswith("-") and _SECRET_NAME.search(flag):
+            yield secret

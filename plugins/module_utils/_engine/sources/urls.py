@@ -1,0 +1,57 @@
+"""URLs, kept apart from the credentials that people write into them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import unquote, urlsplit
+
+from ..errors import InputError
+
+# Up to the last @, because people paste passwords without escaping them.
+_PARTS = re.compile(r"(?:(?P<scheme>[A-Za-z][A-Za-z0-9]*)://)?(?:(?P<userinfo>.*)@)?(?P<rest>.*)", re.DOTALL)
+_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+
+
+def userinfo(text: str) -> str:
+    """The credentials in a URL, as they are written."""
+    parts = _PARTS.fullmatch(text.strip())
+    return parts["userinfo"] or "" if parts else ""
+
+
+@dataclass(frozen=True)
+class Url:
+    text: str  # Safe to show: it has no credentials, no query and no trailing slash.
+    scheme: str
+    host: str
+    port: int
+    login: str = field(repr=False)  # user:password, or nothing.
+
+    @classmethod
+    def parse(cls, text: str, what: str, schemes: tuple[str, ...] = ("https", "http")) -> Url:
+        """Read a URL. One without a scheme gets the first of the schemes."""
+        invalid = InputError(f"{what} is not a valid URL that starts with {' or '.join(f'{s}://' for s in schemes)}.")
+        if not (parts := _PARTS.fullmatch(text.strip())):
+            raise invalid
+        scheme = (parts["scheme"] or schemes[0]).lower()
+        try:
+            split = urlsplit(f"{scheme}://{parts['rest']}")
+            host, port = split.hostname, split.port
+        except ValueError:
+            raise invalid from None
+        if scheme not in schemes or not host or re.search(r"\s", parts["rest"]):
+            raise invalid
+        login = unquote(parts["userinfo"] or "")
+        return cls(f"{scheme}://{split.netloc}{split.path.rstrip('/')}", scheme, host, port or _PORTS[scheme], login)
+
+    @property
+    def address(self) -> IPv4Address | IPv6Address | None:
+        try:
+            return ip_address(self.host)
+        except ValueError:
+            return None
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.host == "localhost" or (self.address is not None and self.address.is_loopback)
