@@ -1,6 +1,6 @@
 """YAML and JSON as people save them."""
 
-from .objects import stream_objects
+from .objects import NotKubernetesError, stream_objects
 from .whole import parse_text, read_file
 
-__all__ = ["parse_text", "read_file", "stream_objects"]
+__all__ = ["NotKubernetesError", "parse_text", "read_file", "stream_objects"]

@@ -51,7 +51,9 @@ class JsonReader:
                 header.update(kind="List", items=[])
             else:
                 yield from self._members(header)
-            header.setdefault("kind", "List" if "items" in header else None)
+                if "items" in header:
+                    # Unlike in YAML, the closing brace proves that the list is whole.
+                    header.setdefault("kind", "List")
             yield End(header)
 
     def _members(self, header: dict[str, Any]) -> Iterator[Item]:

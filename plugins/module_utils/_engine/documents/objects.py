@@ -13,6 +13,10 @@ from .text import chunks_without_logs, open_text
 from .yaml_reader import YamlReader
 
 
+class NotKubernetesError(InputError):
+    """A file is well formed, but holds something else."""
+
+
 def stream_objects(path: str, on_list: Callable[[str], object] = lambda kind: None) -> Iterator[dict[str, Any]]:
     """Yield each object with its kind, and tell on_list the kind that each typed list holds, be it empty.
 
@@ -58,8 +62,8 @@ def _objects(
 ) -> Iterator[dict[str, Any]]:
     if value is None:
         return
-    if not isinstance(value, dict):
-        raise InputError(f"{path} holds something other than Kubernetes objects. Use kubectl's -o json or -o yaml.")
+    if not isinstance(value, dict) or not value.keys() & {"apiVersion", "metadata", "items"}:
+        raise NotKubernetesError(f"{path} holds something other than Kubernetes objects. Use -o json or -o yaml.")
     if not value.get("kind") and (kind := _item_kind(header)):
         value["kind"] = kind
         value.setdefault("apiVersion", header.get("apiVersion"))

@@ -17,7 +17,7 @@ from ..errors import ApiError, ClusterError, NoAnswerError
 from .backoff import Backoff
 from .credentials import Credentials
 from .failures import action, failure
-from .transport import Reply, Transport
+from .transport import Reply, Transport, json_mapping
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -92,7 +92,7 @@ class Api:
                     raise
                 doubts = 2
                 continue
-            error = failure(self.server, action(method, path), reply.status, _mapping(content))
+            error = failure(self.server, action(method, path), reply.status, json_mapping(content))
             # An API server that has just started refuses everyone until it has read its RBAC rules.
             starting = error.status == 403 and (doubts := doubts - 1) >= 0
             if not ((starting or _is_passing(error, reply)) and backoff.wait(reply.retry_after)):
@@ -133,7 +133,7 @@ class Api:
         }
         with self._exchange("GET", path, query, [], None, self.watch_timeout + self.timeout / 4) as reply:
             if reply.status >= 300:
-                raise failure(self.server, attempted, reply.status, _mapping(b"".join(reply.pieces)))
+                raise failure(self.server, attempted, reply.status, json_mapping(b"".join(reply.pieces)))
             for line in _lines(reply.pieces):
                 event = self._answer(line)
                 kind, subject = event.get("type"), event.get("object")
@@ -193,7 +193,7 @@ class Api:
             yield reply
 
     def _answer(self, content: bytes) -> Json:
-        if (answer := _mapping(content)) is None:
+        if (answer := json_mapping(content)) is None:
             raise NoAnswerError(f"The answer from {self.server} is cut short, or is not the JSON of an API server.")
         return answer
 
@@ -208,14 +208,6 @@ def _query_string(query: Query) -> str:
     given = {key: json.dumps(value) if isinstance(value, bool) else value for key, value in query.items()}
     text = urlencode({key: value for key, value in given.items() if value is not None})
     return text and f"?{text}"
-
-
-def _mapping(content: bytes) -> Json | None:
-    try:
-        value = json.loads(content)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def _lines(pieces: Iterator[bytes]) -> Iterator[bytes]:

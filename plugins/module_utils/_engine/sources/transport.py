@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import ssl
 import threading
 import time
@@ -31,6 +32,15 @@ class Reply:
     status: int
     retry_after: float | None
     pieces: Iterator[bytes]  # The body, as it arrives.
+
+
+def json_mapping(content: bytes) -> dict[str, Any] | None:
+    """The JSON object in a body, if it is one."""
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
 class Transport:

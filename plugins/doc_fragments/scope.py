@@ -1,0 +1,41 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The options that say what to look at, and how much to report."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  snapshot:
+    description:
+      - A file or a folder with the output of C(kubectl get -o json), C(kubectl get -o yaml) or
+        C(kubectl cluster-info dump --all-namespaces), to read in place of a cluster.
+      - Nodes and pods are enough. Without owners, pods are grouped by their owner reference and each stands for its own
+        template. Without budgets, none is assumed. Both give a warning.
+      - Ages are judged against the newest timestamp in the snapshot.
+      - M(evenkeel.k8s.k8s_deschedule) takes it only in check mode.
+    type: path
+  node_selector:
+    description:
+      - Look only at the nodes that match this label selector, written as for kubectl, such as
+        C(pool=web,!spot).
+    type: str
+  namespaces:
+    description:
+      - Move or report only the pods in these namespaces. The others still count on their nodes.
+    type: list
+    elements: str
+  exclude_namespaces:
+    description:
+      - Neither move nor report the pods in these namespaces. They still count on their nodes.
+    type: list
+    elements: str
+  max_rows:
+    description:
+      - The most entries in each list of the result, or V(0) for all. Lists come worst first, and say when they were
+        cut.
+      - Totals always count everything, and evictions that really happened are always listed.
+    type: int
+    default: 500
+"""
