@@ -1,0 +1,20 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def _running_lab():
+    # Imported here so that unit tests do not pay for it.
+    from tests.lab import Lab
+
+    with tempfile.TemporaryDirectory(prefix="evenkeel-lab-") as folder, Lab(Path(folder)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(_running_lab):
+    """An empty cluster. Each worker starts one control plane, and wipes it between tests."""
+    yield _running_lab
+    _running_lab.reset()

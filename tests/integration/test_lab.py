@@ -1,0 +1,242 @@
+"""The lab does what the other tests rely on."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from datetime import datetime
+
+import pytest
+import urllib3
+
+from tests.builder import Cluster, is_ready
+from tests.lab import ApiError, wait_until
+from tests.lab.api import Api
+from tests.lab.binaries import CHECKOUT
+
+PODS = "/api/v1/pods"
+METRICS = "/apis/metrics.k8s.io/v1beta1"
+
+
+def name(raw):
+    return raw["metadata"]["name"]
+
+
+def two_nodes(lab, on=None):
+    c = Cluster()
+    c.nodes("a", "b")
+    web = c.deployment("web", on=on or {"a": 2})
+    lab.load(c)
+    return [name(pod) for pod in web.pods]
+
+
+def test_controllers_adopt_every_kind_of_pod_where_it_is(lab):
+    c = Cluster()
+    c.nodes("a", "b", "c", zone="east")
+    c.namespace("shop", labels={"team": "sales"})
+    c.volume("data", zone="east")
+    c.service("web")
+    c.deployment("web", on={"a": 3, "b": 1}, unready=1, priority=1000)
+    c.replicaset("cart", on={"b": 2}, namespace="shop", priority=2_000_000_000)
+    c.statefulset("db", on={"a": 1, "b": 1}, annotations={"note": "<é&>"}, requests={"example.test/gpu": 1})
+    c.daemonset("agent", on={"a": 1, "b": 1})
+    c.job("batch", on={"a": 2})
+    c.deployment("huge", on={None: 1}, cpu="64")
+    c.pod("failed", on="c", age=7200)["status"] = {"phase": "Failed"}
+    budget = c.budget("web", max_unavailable="50%")
+
+    with lab.witness() as seen:
+        lab.load(c)
+        time.sleep(0.5)
+
+    def essence(pods):
+        return {
+            (p["metadata"]["uid"], p["metadata"]["creationTimestamp"], p["spec"].get("nodeName"), is_ready(p))
+            for p in pods
+        }
+
+    assert essence(lab.list(PODS)) == essence(raw for raw in c.objects if raw["kind"] == "Pod")
+    assert lab.placement() == {
+        "a": {"web": 3, "db": 1, "agent": 1, "batch": 2},
+        "b": {"web": 1, "shop/cart": 2, "db": 1, "agent": 1},
+        "c": {},
+    }
+    assert not seen.deleted
+    assert len(lab.list("/apis/apps/v1/controllerrevisions")) == 2
+    assert len(lab.list("/apis/apps/v1/replicasets")) == 3
+    assert lab.list("/apis/policy/v1/poddisruptionbudgets")[0]["status"].items() >= budget["status"].items()
+    assert lab.list("/api/v1/persistentvolumeclaims")[0]["status"]["phase"] == "Bound"
+    assert not any(node["spec"].get("taints") for node in lab.list("/api/v1/nodes"))
+
+
+def test_a_reset_leaves_nothing(lab):
+    c = Cluster()
+    c.node("a")
+    c.namespace("default", labels={"team": "sales"})
+    c.deployment("web", on={"a": 2}, namespace="shop")
+    lab.load(c)
+    lab.serve_metrics()
+
+    lab.reset()
+
+    assert lab.list(PODS) == lab.list("/api/v1/nodes") == []
+    assert "team" not in lab.get("/api/v1/namespaces/default")["metadata"]["labels"]
+    with pytest.raises(ApiError, match="404"):
+        lab.get(f"{METRICS}/nodes")
+
+
+def test_the_witness_sees_a_move_and_who_wrote(lab):
+    first, _ = two_nodes(lab)
+    operator = Api(lab.server, lab.token, lab.ca_file)
+
+    with lab.witness() as seen:
+        operator.list(PODS)
+        operator.patch("/api/v1/nodes/a", {"spec": {"taints": [{"key": "evenkeel/steer", "effect": "NoSchedule"}]}})
+        operator.evict(first)
+
+    assert [(pod.name, pod.workload, pod.node) for pod in seen.evicted] == [(first, "web", "a")]
+    assert [(landing.from_node, landing.to_node) for landing in seen.landings] == [("a", "b")]
+    assert not (seen.bounced or seen.pending or seen.outages)
+    assert seen.most_down == {"web": 1}
+    assert seen.steered == seen.steering_left == {"a"}
+    assert [(write.verb, write.resource) for write in seen.writes] == [("patch", "nodes"), ("create", "pods/eviction")]
+    assert len(seen.requests) == 3
+
+
+def test_the_witness_sees_an_outage_a_bounce_and_a_pending_pod(lab):
+    c = Cluster()
+    c.node("a")
+    c.node("b", cordoned=True)
+    c.statefulset("db", on={"a": 2}, parallel=True)
+    stuck = c.deployment("stuck", on={"b": 1}, spec={"nodeSelector": {"kubernetes.io/hostname": "b"}})
+    lab.load(c)
+    lab.kubelet.never_ready.add("db")
+
+    with lab.witness() as seen:
+        for pod in ("db-0", "db-1", name(stuck.pods[0])):
+            lab.evict(pod)
+
+    assert seen.outages == {"db"}
+    assert sorted(landing.replacement.name for landing in seen.bounced) == ["db-0", "db-1"]
+    assert [pod.workload for pod in seen.pending] == ["stuck"]
+    assert not any(map(is_ready, lab.list(PODS)))
+    assert not seen.writes
+
+
+def test_the_scheduler_can_be_configured_and_paused(lab):
+    lab.restart_scheduler({"profiles": [{"schedulerName": "other"}]})
+    c = Cluster()
+    c.node("a")
+    c.pod("new", on=None, spec={"schedulerName": "other"})
+
+    with lab.pause_scheduler():
+        lab.load(c)
+        assert lab.placement() == {"a": {}}
+
+    wait_until(lambda: is_ready(lab.list(PODS)[0]))
+
+
+def test_pods_are_still_replaced_after_the_api_server_restarts(lab):
+    first, _ = two_nodes(lab)
+
+    with lab.witness(patience=60) as seen:
+        lab.restart_api_server()
+        lab.evict(first)
+
+    assert len(seen.landings) == 1
+    assert [is_ready(pod) for pod in lab.list(PODS)] == [True, True]
+
+
+def test_a_token_has_only_the_rights_given(lab):
+    reader = Api(
+        lab.server, lab.token_for([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]), lab.ca_file
+    )
+
+    assert reader.list(PODS) == []
+    with pytest.raises(ApiError, match="403"):
+        reader.list("/api/v1/nodes")
+
+
+def test_metrics_come_through_the_aggregation_layer(lab):
+    two_nodes(lab, on={"a": 2, "b": 1})
+    metrics = lab.serve_metrics(use={"web": {"cpu": "900m"}}, base={"a": {"cpu": "200m"}}, stale={"b": 600})
+
+    a, b = lab.list(f"{METRICS}/nodes")
+    assert a["usage"] == {"cpu": "2000000000n", "memory": "131072Ki"}
+    assert time.time() - datetime.fromisoformat(b["timestamp"]).timestamp() >= 600
+    assert lab.kubectl("top", "pods").count("900m") == 3
+    wait_until(lambda: lab.get(f"{METRICS}/nodes/a")["timestamp"] > a["timestamp"])
+    metrics.missing.add("b")
+    assert [name(node) for node in lab.list(f"{METRICS}/nodes")] == ["a"]
+
+
+def test_prometheus_scrapes_the_same_use(lab):
+    two_nodes(lab)
+    url = lab.serve_prometheus(use={"web": {"cpu": "1"}})
+
+    def query(text):
+        found = urllib3.request("GET", f"{url}/api/v1/query", fields={"query": text}).json()["data"]["result"]
+        return {series["metric"]["instance"]: float(series["value"][1]) for series in found}
+
+    assert query("node_load_ratio") == {"a": 0.5, "b": 0}
+    assert query("sum by (instance) (container_memory_working_set_bytes)") == {"a": 2**27}
+    assert query("sum by (instance) (irate(container_cpu_usage_seconds_total[1m]))")["a"] > 0
+
+
+def test_the_proxy_injects_faults(lab):
+    first, second = two_nodes(lab)
+    proxy = lab.proxy()
+    client = Api(proxy.server, lab.token, lab.ca_file)
+    calls = []
+    proxy.on("GET", "/nodes", skip=1).answer(429, {"Retry-After": 1})
+    proxy.on("POST", f"{second}/eviction").drop()
+    proxy.on("POST", "/eviction").after(calls.append).lose_reply()
+
+    assert [client.answers("/api/v1/nodes") for _ in range(3)] == [True, False, True]
+    with lab.witness() as seen:
+        for pod in (second, first):
+            with pytest.raises(urllib3.exceptions.ProtocolError):
+                client.evict(pod)
+
+    assert [pod.name for pod in seen.evicted] == [first]
+    assert [call.status for call in proxy.requests] == [200, 429, 200, None, None]
+    assert calls == proxy.requests[-1:]
+
+
+def test_the_proxy_streams_and_cuts_watches(lab):
+    proxy = lab.proxy()
+    events = iter(Api(proxy.server, lab.token, lab.ca_file).request("GET", "/api/v1/nodes?watch=1", stream=True))
+
+    lab.add(Cluster().node("late"))
+    assert name(json.loads(next(events))["object"]) == "late"
+
+    proxy.cut_watches()
+    with pytest.raises(urllib3.exceptions.ProtocolError):
+        list(events)
+
+
+def test_ansible_sees_the_lab_and_not_the_users_settings(lab, monkeypatch):
+    monkeypatch.setenv("K8S_AUTH_CONTEXT", "production")
+
+    run = lab.module("ansible.builtin.command", {"cmd": "env"})
+
+    assert run.returncode == 0
+    assert f"KUBECONFIG={lab.kubeconfig}" in run.result["stdout_lines"]
+    assert "K8S_AUTH" not in run.result["stdout"]
+
+
+def test_programs_end_when_their_parent_is_killed(tmp_path):
+    # The child holds this pipe open for as long as it lives.
+    os.mkfifo(pipe := tmp_path / "pipe")
+    script = (
+        "import pathlib, sys, time; from tests.lab.process import Process;"
+        "child = Process(['sh', '-c', 'echo up; exec sleep 60'], pathlib.Path(sys.argv[1])); time.sleep(60)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, pipe], cwd=CHECKOUT) as parent, pipe.open() as output:
+        assert output.readline() == "up\n"
+        parent.kill()
+        killed = time.monotonic()
+        output.read()
+
+    assert time.monotonic() - killed < 30

@@ -1,0 +1,165 @@
+"""The lab as a test sees it."""
+
+import contextlib
+import signal
+import subprocess
+import time
+from collections import Counter
+
+from . import access
+from .ansible_runs import Ansible
+from .binaries import program
+from .control_plane import ControlPlane
+from .kubelet import Kubelet
+from .loader import Loader
+from .metrics import VERSION, Metrics
+from .pods import PODS, is_active, node_of, workload_of
+from .prometheus import Prometheus
+from .proxy import Proxy
+from .settling import unsettled
+from .usage import Usage
+from .waiting import wait_until
+from .witness import Witness
+
+
+class Lab:
+    """`kubeconfig` and `token` are for the code under test. The lab's own calls are another user's, and not audited."""
+
+    def __init__(self, folder):
+        self._plane = plane = ControlPlane(folder)
+        self.api = api = plane.api
+        self.get, self.list, self.create, self.patch, self.delete = api.get, api.list, api.create, api.patch, api.delete
+        self.add, self.evict = api.add, api.evict
+        self.server, self.token, self.ca_file = api.server, plane.credentials.token, plane.credentials.certificate
+        self.kubeconfig = self.kubeconfig_for(self.token)
+        self._ansible = Ansible(folder, self.kubeconfig)
+        self.playbook, self.module = self._ansible.playbook, self._ansible.module
+        self._begin()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self._cleanup.close()
+        finally:
+            self._plane.close()
+
+    def reset(self):
+        """Make the lab as new."""
+        try:
+            self._cleanup.close()
+        finally:
+            self._plane.wipe()
+            wait_until(self._metrics_gone, "the metrics API to go")
+            if self._scheduler_spoilt:
+                self._plane.start_scheduler()
+            self._begin()
+
+    def load(self, cluster, controllers=()):
+        """Load what is new in a builder's cluster, and wait for it to settle. `controllers` names extra ones to run."""
+        objects = cluster.objects
+        if any(raw["kind"] == "ResourceQuota" for raw in objects):
+            controllers = (*controllers, "resourcequota-controller")
+        # A running controller would see an owner before its pods, and make its own.
+        self._plane.stop("kube-controller-manager")
+        self._loader.load(objects, scheduling=not self._paused)
+        self._plane.start_controllers(*controllers)
+        self.settle(60 + len(objects) / 50)
+
+    def settle(self, timeout=60):
+        """Wait until the scheduler, the controllers and the kubelet have done what they can."""
+        deadline = time.monotonic() + timeout
+        schedulers = () if self._paused else self._plane.scheduler_names
+        while busy := unsettled(self.api, schedulers) or (self.kubelet.busy() and ["the kubelet"]):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Not settled after {timeout:g} s: {busy[:10]}. Logs are in {self._plane.folder}")
+            time.sleep(0.05)
+
+    def placement(self):
+        """For every node, how many unfinished pods of each workload it holds."""
+        nodes = {node["metadata"]["name"]: Counter() for node in self.list("/api/v1/nodes")}
+        for pod in self.list(PODS):
+            if is_active(pod) and node_of(pod):
+                nodes.setdefault(node_of(pod), Counter())[workload_of(pod)] += 1
+        return nodes
+
+    @contextlib.contextmanager
+    def witness(self, patience=5):
+        """On leaving, give the cluster up to `patience` seconds to settle, and then take stock."""
+        with contextlib.closing(Witness(self.api, self._plane.audit_log)) as seen:
+            yield seen
+            with contextlib.suppress(TimeoutError):
+                self.settle(patience)
+            seen.conclude()
+
+    def kubectl(self, *args):
+        """Return what it prints."""
+        command = [program("kubectl"), *map(str, args)]
+        env = {"KUBECONFIG": self._plane.kubeconfig, "HOME": self._plane.folder}
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
+        if done.returncode:
+            raise RuntimeError(f"kubectl failed: {done.stderr}")
+        return done.stdout
+
+    def start_playbook(self, playbook, *args, **options):
+        """Like `playbook`, but return the running process."""
+        process = self._ansible.start_playbook(playbook, *args, **options)
+        self._cleanup.callback(process.stop)
+        return process
+
+    def token_for(self, rights):
+        """For a list of RBAC rules, or for a service account that exists, as `namespace/name`."""
+        return access.token_of(self.api, rights if isinstance(rights, str) else access.account_with(self.api, rights))
+
+    def kubeconfig_for(self, token):
+        return self._plane.credentials.kubeconfig(self.server, token)
+
+    def restart_scheduler(self, config=None):
+        self._scheduler_spoilt = True
+        self._plane.start_scheduler(config)
+        self._scheduler_spoilt = config is not None
+
+    def restart_api_server(self, down_for=0):
+        # The scheduler's watches back off for a while afterwards, which must not slow the next test.
+        self._scheduler_spoilt = True
+        self._plane.stop("kube-apiserver")
+        time.sleep(down_for)
+        self._plane.start_api_server()
+
+    @contextlib.contextmanager
+    def pause_scheduler(self):
+        scheduler = self._plane.processes["kube-scheduler"]
+        scheduler.signal(signal.SIGSTOP)
+        self._paused = True
+        try:
+            yield
+        finally:
+            self._paused = False
+            scheduler.signal(signal.SIGCONT)
+
+    def serve_metrics(self, use=None, base=None, **options):
+        return self._keep(Metrics(self._plane, Usage(self.api, self.kubelet.pods, use, base), **options))
+
+    def serve_prometheus(self, use=None, base=None, **options):
+        """Return its URL."""
+        prometheus = self._keep(Prometheus(self._plane, Usage(self.api, self.kubelet.pods, use, base), **options))
+        prometheus.wait_for_samples()
+        return prometheus.url
+
+    def proxy(self):
+        return self._keep(Proxy(self._plane))
+
+    def _begin(self):
+        self._cleanup = contextlib.ExitStack()
+        self._paused = self._scheduler_spoilt = False
+        self.kubelet = self._keep(Kubelet(self.api))
+        self._loader = Loader(self._plane, self.kubelet)
+
+    def _keep(self, part):
+        """Until the end of the test."""
+        self._cleanup.callback(part.close)
+        return part
+
+    def _metrics_gone(self):
+        return all(group["preferredVersion"]["groupVersion"] != VERSION for group in self.get("/apis")["groups"])

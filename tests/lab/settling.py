@@ -1,0 +1,67 @@
+"""Tell when the scheduler and the controllers have no more to do."""
+
+from collections import Counter, defaultdict
+
+from tests.builder import is_ready
+
+from .pods import PODS, condition, is_active, is_waiting
+
+COLLECTIONS = {
+    "ReplicaSet": "/apis/apps/v1/replicasets",
+    "Deployment": "/apis/apps/v1/deployments",
+    "StatefulSet": "/apis/apps/v1/statefulsets",
+    "DaemonSet": "/apis/apps/v1/daemonsets",
+    "Job": "/apis/batch/v1/jobs",
+    "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets",
+    "ResourceQuota": "/api/v1/resourcequotas",
+}
+
+
+def unsettled(api, scheduler_names):
+    """The names of the objects that are still being worked on."""
+    found = {kind: api.list(path) for kind, path in COLLECTIONS.items()}
+    pods = list(filter(is_active, api.list(PODS)))
+    owned = defaultdict(list)
+    for pod in pods:
+        owned[_owner(pod)].append(pod)
+    for replica_set in found["ReplicaSet"]:
+        owned[_owner(replica_set)] += owned[replica_set["metadata"]["uid"]]
+    ready = Counter(
+        (pod["metadata"]["namespace"], pod["metadata"].get("labels", {}).get("app")) for pod in pods if is_ready(pod)
+    )
+    return [
+        f"Pod {pod['metadata']['name']}"
+        for pod in filter(is_waiting, pods)
+        if pod["spec"]["schedulerName"] in scheduler_names
+        and not (pod["spec"].get("schedulingGates") or condition(pod, "PodScheduled"))
+    ] + [
+        f"{kind} {raw['metadata']['name']}"
+        for kind, objects in found.items()
+        for raw in objects
+        if not _current(kind, raw, owned[raw["metadata"]["uid"]], ready)
+    ]
+
+
+def _owner(raw):
+    return (raw["metadata"].get("ownerReferences") or [{}])[0].get("uid")
+
+
+def _current(kind, raw, pods, ready_by_app):
+    spec, status = raw["spec"], raw["status"]
+    ready = sum(map(is_ready, pods))
+    if kind == "ResourceQuota":
+        return "used" in status
+    if kind == "Job":
+        return bool(status) and status.get("active", 0) == len(pods)
+    if condition(raw, "DisruptionAllowed").get("reason") == "SyncFailed":
+        return True
+    if status.get("observedGeneration") != raw["metadata"]["generation"]:
+        return False
+    if kind == "PodDisruptionBudget":
+        app = spec.get("selector", {}).get("matchLabels", {}).get("app")
+        by_app = spec.get("selector") == {"matchLabels": {"app": app}}
+        return not by_app or status["currentHealthy"] == ready_by_app[raw["metadata"]["namespace"], app]
+    if kind == "DaemonSet":
+        return status["numberReady"] == ready and len(pods) >= status["desiredNumberScheduled"]
+    held_up = condition(raw, "ReplicaFailure") or spec.get("paused") or (kind != "ReplicaSet" and ready < len(pods))
+    return status.get("readyReplicas", 0) == ready and bool(held_up or len(pods) == spec["replicas"])
