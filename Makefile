@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: test lint demo bench
+
+test: lint
+	"$(BIN)/pytest" -n 2 --dist worksteal tests
+
+# Ansible refuses a standard input that does not block.
+lint: .venv/installed
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/ansible-lint" --profile production --offline </dev/null
+
+demo: .venv/installed
+	"$(BIN)/python" -m tests.lab.demo
+
+bench: .venv/installed
+	"$(BIN)/python" -m tests.benchmarks
+
+.venv/installed: requirements-dev.txt requirements.txt
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
