@@ -54,6 +54,7 @@ class PodSpec:
     ports: tuple[HostPort, ...]
     local_volumes: tuple[str, ...]
     unbounded_volumes: tuple[str, ...]  # emptyDirs without a sizeLimit
+    memory_volumes: tuple[str, ...]  # emptyDirs that are kept in memory
     opaque_volumes: tuple[str, ...]  # those whose placement rules we cannot evaluate
     resource_claims: bool
     gated: bool
@@ -129,6 +130,7 @@ def decode_spec(
         unbounded_volumes=tuple(
             v["name"] for v in volumes if "emptyDir" in v and not (v["emptyDir"] or {}).get("sizeLimit")
         ),
+        memory_volumes=tuple(v["name"] for v in volumes if (v.get("emptyDir") or {}).get("medium") == "Memory"),
         opaque_volumes=tuple(v["name"] for v in volumes if not _PLAIN_VOLUMES.issuperset(v)),
         resource_claims=bool(raw.get("resourceClaims")),
         gated=bool(raw.get("schedulingGates")),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .pod import Ref
-from .quantity import CPU, Resources, parse_resources
+from .quantity import CPU, Resources, parse_quantity, parse_resources
 from .selectors import Labels, Raw, Selector, match_labels
 
 
@@ -40,6 +40,7 @@ class LimitRange:
     default_limits: Resources
     minimum: Resources
     maximum: Resources
+    ratio: Resources  # the highest of limit to request, in thousandths
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +69,14 @@ def decode_priority_class(raw: Raw) -> PriorityClass:
 
 def decode_limit_range(raw: Raw) -> LimitRange:
     rules = [rule for rule in (raw.get("spec") or {}).get("limits") or () if rule.get("type") == "Container"]
-    merged = (
+    requests, limits, least, most = (
         {name: amount for rule in rules for name, amount in parse_resources(rule.get(key)).items()}
         for key in ("defaultRequest", "default", "min", "max")
     )
-    return LimitRange(raw["metadata"].get("namespace") or "default", raw["metadata"]["name"], *merged)
+    ratios = (item for rule in rules for item in (rule.get("maxLimitRequestRatio") or {}).items())
+    ratio = {name: parse_quantity(CPU, str(value)) for name, value in ratios}
+    namespace = raw["metadata"].get("namespace") or "default"
+    return LimitRange(namespace, raw["metadata"]["name"], requests, limits, least, most, ratio)
 
 
 def decode_autoscaler(raw: Raw) -> Autoscaler:
