@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.common.parameters import env_fallback
+from ansible.module_utils.common.parameters import env_fallback, remove_values
 
 from ._engine.errors import EvenkeelError
 from ._engine.sources.secrets import secrets_in_kubeconfig, secrets_in_url
@@ -78,8 +78,14 @@ class _Module(AnsibleModule):
         secrets = set(secrets_in_kubeconfig(self.params.get("kubeconfig") or os.environ.get("K8S_AUTH_KUBECONFIG")))
         for name in ("host", "proxy"):
             secrets.update(secrets_in_url(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}")))
-        # The invocation log holds the repr of a mapping, in which line breaks and quotes are escaped.
-        self.no_log_values.update(secrets, (repr(secret)[1:-1] for secret in secrets))
+        self.no_log_values.update(secrets)
+
+    def _log_invocation(self) -> None:
+        """Mask first: AnsibleModule escapes and rewrites each argument, after which a secret may no longer match."""
+        params = self.params
+        self.params = remove_values(params, self.no_log_values)  # type: ignore[no-untyped-call]
+        super()._log_invocation()  # type: ignore[no-untyped-call]
+        self.params = params
 
     @staticmethod
     def _settle_connection(params: dict[str, Any]) -> None:

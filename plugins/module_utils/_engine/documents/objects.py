@@ -64,19 +64,20 @@ def _objects(
         return
     if not isinstance(value, dict) or not value.keys() & {"apiVersion", "metadata", "items"}:
         raise NotKubernetesError(f"{path} holds something other than Kubernetes objects. Use -o json or -o yaml.")
-    if not value.get("kind") and (kind := _item_kind(header)):
-        value["kind"] = kind
+    if not value.get("kind") and (inherited := _item_kind(header)):
+        value["kind"] = inherited
         value.setdefault("apiVersion", header.get("apiVersion"))
-    if not value.get("kind") or not isinstance(value["kind"], str):
+    kind, is_list = value.get("kind") or None, isinstance(value.get("items", ""), list | None)
+    if not isinstance(kind, str) or (is_list and not kind.endswith("List")):
         # kubectl's YAML names the kind after the items, so this is how a truncated list looks.
         raise InputError(f"{path} is cut short, or is not kubectl's output: it holds an object without a kind.")
-    if not value["kind"].endswith("List") or not isinstance(value.get("items", ""), list | None):
+    if not is_list:
         yield value
         return
     if isinstance(metadata := value.get("metadata"), dict) and metadata.get("continue"):
-        raise InputError(f"{path} holds only one page of a {value['kind']}: the list has a continue token.")
-    if kind := _item_kind(value):
-        on_list(kind)
+        raise InputError(f"{path} holds only one page of a {kind}: the list has a continue token.")
+    if held := _item_kind(value):
+        on_list(held)
     for item in value["items"] or ():
         yield from _objects(item, value, path, on_list)
 

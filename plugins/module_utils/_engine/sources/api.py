@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from ..errors import ApiError, ClusterError, NoAnswerError
+from ..errors import ApiError, ClusterError, InputError, NoAnswerError
 from .backoff import Backoff
 from .credentials import Credentials
 from .failures import action, failure
@@ -33,6 +33,8 @@ class Resource:
     plural: str
 
     def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
+        if name in ("", ".", "..") or namespace in (".", ".."):
+            raise InputError(f"{namespace or ''}/{name or ''} is not a valid name for a {self.kind}.")
         steps = [*(("namespaces", namespace) if namespace else ()), self.plural, name, subresource]
         root = "apis" if "/" in self.group_version else "api"
         return "/".join([f"/{root}/{self.group_version}", *(quote(step, safe="") for step in steps if step)])

@@ -25,7 +25,7 @@ def action(method: str, path: str, watch: bool = False) -> str:
 
 def failure(server: str, attempted: str, code: int, status: dict[str, Any] | None) -> ApiError:
     """Explain a Status. Any other body comes from something in between, may echo our headers, and is not shown."""
-    status = status or {}
+    status = status if status and status.get("kind") == "Status" else {}
     details = status.get("details")
     causes = details.get("causes") if isinstance(details, dict) else None
     reasons = [cause.get("reason") for cause in causes if isinstance(cause, dict)] if isinstance(causes, list) else []

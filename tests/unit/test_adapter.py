@@ -1,0 +1,132 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from plugins.doc_fragments import connection, scope
+from plugins.module_utils._adapter import CONNECTION_SPEC, SCOPE_SPEC
+from tests.unit.loopback import home  # noqa: F401
+
+# ruff: noqa: F811 - fixtures are used by name.
+
+MODULE = """
+import sys
+from ansible.module_utils.basic import AnsibleModule
+from plugins.module_utils._adapter import SCOPE_SPEC, run
+from plugins.module_utils._engine.errors import InputError
+
+def refuse(message):
+    raise InputError(message)
+
+AnsibleModule._log_to_syslog = lambda self, message: print(message, file=sys.stderr)
+sys.modules["ansible.module_utils.basic"].has_journal = False
+run(SCOPE_SPEC, lambda module: {job})
+"""
+KUBECONFIG = {
+    "current-context": "prod",
+    "clusters": [{"name": "prod", "cluster": {"server": "https://a.test", "proxy-url": "http://prod:s3cret-1@b.test"}}],
+    "users": [
+        {"name": "prod", "user": {"token": "s3cret-2", "client-key-data": "s3cret-3\ns3cret-4\n"}},
+        {"name": "oidc", "user": {"auth-provider": {"config": {"client-id": "prod", "refresh-token": "s3cret-5"}}}},
+        {
+            "name": "plugin",
+            "user": {
+                "exec": {
+                    "args": ["get-token", "prod", "--oidc-client-secret=s3cret-6", "--password", "s3cret-7"],
+                    "env": [{"name": "AWS_SECRET_ACCESS_KEY", "value": "s3cret-8"}, {"name": "A", "value": "prod"}],
+                }
+            },
+        },
+    ],
+}
+
+
+@pytest.fixture
+def run_module(home):
+    """Run a module in a process of its own, as Ansible does. Returns its result, with its log under 'log'."""
+
+    def run(job="{}", variables=None, **arguments):
+        (home / "arguments").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": arguments}))
+        finished = subprocess.run(
+            [sys.executable, "-c", MODULE.format(job=job), home / "arguments"],
+            cwd=Path(__file__).parents[2],
+            env=os.environ | {f"K8S_AUTH_{name}": value for name, value in (variables or {}).items()},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert finished.stdout, finished.stderr
+        return json.loads(finished.stdout) | {"log": finished.stderr, "status": finished.returncode}
+
+    return run
+
+
+def test_a_result_and_its_warnings_are_returned_in_check_mode(run_module):
+    result = run_module("{'rows': module.params['max_rows'], 'warnings': ['careful']}", _ansible_check_mode=True)
+    assert (result["status"], result["rows"]) == (0, 500)
+    assert "careful" in str(result["warnings"])
+    assert "deprecations" not in result
+
+
+def test_failures_fail_the_task(run_module):
+    refused = run_module("refuse('no such node')")
+    assert (refused["status"], refused["failed"], refused["msg"]) == (1, True, "no such node")
+    stopped = run_module("{'failed': True, 'changed': True, 'msg': 'not ready', 'moves': [1]}")
+    assert (stopped["status"], stopped["changed"], stopped["msg"], stopped["moves"]) == (1, True, "not ready", [1])
+
+
+@pytest.mark.parametrize("kubeconfig", [KUBECONFIG, yaml.safe_dump(KUBECONFIG), [KUBECONFIG]])
+def test_the_secrets_in_a_kubeconfig_are_masked_and_nothing_else(run_module, kubeconfig):
+    result = run_module("{'node': 'prod-1 on https://a.test'}", kubeconfig=kubeconfig, proxy="prod:s3cret@b.test")
+    assert "Invoked with" in result["log"]
+    assert "s3cret" not in json.dumps(result)
+    assert result["node"] == "prod-1 on https://a.test"
+
+
+def test_secrets_are_masked_when_the_arguments_are_refused(run_module):
+    result = run_module(kubeconfig=KUBECONFIG, host="https://ann:s3cret@a.test", max_rows="many", api_key="s3cret-9")
+    assert "max_rows" in result["msg"]
+    assert "s3cret" not in json.dumps(result)
+
+
+def test_variables_are_read_as_awx_sets_them_and_masked(run_module):
+    variables = {"HOST": "https://a.test", "API_KEY": "s3cret-1", "VERIFY_SSL": "False", "SSL_CA_CERT": ""}
+    variables |= {"PERSIST_CONFIG": "", "PROXY": "http://a:s3cret-2@b.test", "IMPERSONATE_GROUPS": "dev,ops"}
+    result = run_module("{'got': module.params}", variables | {"PROXY_HEADERS_BASIC_AUTH": "a:s3cret-3"}, host="")
+    got = result["got"]
+    assert (got["host"], got["validate_certs"], got["ca_cert"]) == ("https://a.test", False, None)
+    assert (got["persist_config"], got["impersonate_groups"]) == (None, ["dev", "ops"])
+    assert got["api_key"]
+    assert got["proxy_headers"]["basic_auth"]
+    assert "s3cret" not in json.dumps(result)
+
+
+def test_an_alias_wins_over_a_variable_without_a_warning(run_module):
+    result = run_module("{'got': module.params}", {"VERIFY_SSL": "False"}, verify_ssl=True)
+    assert result["got"]["validate_certs"] is True
+    assert "warnings" not in result
+
+
+def test_a_task_that_names_its_cluster_is_not_led_to_another(run_module):
+    variables = {"HOST": "https://prod.test", "API_KEY": "s3cret", "VERIFY_SSL": "False"}
+    got = run_module("{'got': module.params}", variables, kubeconfig="staging")["got"]
+    assert (got["host"], got["api_key"], got["validate_certs"]) == (None, None, None)
+
+
+@pytest.mark.parametrize(("fragment", "spec"), [(connection, CONNECTION_SPEC), (scope, SCOPE_SPEC)])
+def test_the_documentation_matches_the_options(fragment, spec):
+    def essence(options, nested):
+        return {
+            name: (
+                [o.get(key) for key in ("type", "aliases", "default", "elements")],
+                essence(o.get(nested, {}), nested),
+            )
+            for name, o in options.items()
+        }
+
+    documented = yaml.safe_load(fragment.ModuleDocFragment.DOCUMENTATION)["options"]
+    assert essence(documented, "suboptions") == essence(spec, "options")

@@ -1,0 +1,236 @@
+import codecs
+import gzip
+import json
+import random
+import sys
+
+import pytest
+import yaml
+
+from plugins.module_utils._engine.documents import json_reader, parse_text, read_file, stream_objects, text, yaml_reader
+from plugins.module_utils._engine.documents.limits import MAX_DEPTH, MAX_SIZE
+from plugins.module_utils._engine.errors import InputError
+
+PODS = [
+    {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"web-{n}", "labels": {"é": '"]},\\'}}, "spec": {"n": n}}
+    for n in range(5)
+]
+BARE = [{key: value for key, value in pod.items() if key not in ("kind", "apiVersion")} for pod in PODS]
+LIST = {"apiVersion": "v1", "items": PODS, "kind": "List", "size": 12345.678}
+KIND_FIRST = {"kind": "PodList", "apiVersion": "v1", "items": BARE}
+KIND_LAST = {"apiVersion": "v1", "items": BARE, "kind": "PodList"}
+LOG = (
+    "==== START logs for container app of pod default/web-0 ====\n"
+    '{"kind": "Pod", "level": "info"}\n[ \x00 {{ no newline==== END logs for container app of pod default/web-0 ====\n'
+)
+DUMPS = {
+    "list": json.dumps(LIST, indent=4),
+    "compact list": json.dumps(LIST, separators=(",", ":"), ensure_ascii=False),
+    "kind first": json.dumps(KIND_FIRST),
+    "kind last": json.dumps(KIND_LAST),
+    "array": json.dumps(PODS),
+    "array of lists": json.dumps([KIND_LAST]),
+    "concatenated": "".join(map(json.dumps, PODS)),
+    "captured warning": "Warning: v1 Endpoints is deprecated\n" + json.dumps(LIST),
+    "cluster-info": f'{json.dumps(KIND_FIRST)}\n{LOG}{LOG}{{"kind": "EventList", "items": null}}\n{LOG}',
+    "yaml list": yaml.safe_dump(LIST),
+    "yaml kind last": yaml.safe_dump({"kind": "NodeList", "items": []}) + "---\n" + yaml.safe_dump(KIND_LAST),
+    "yaml documents": "---\n# nothing\n---\n" + yaml.safe_dump_all(PODS),
+    "yaml sequence": yaml.safe_dump(PODS),
+    "yaml flow": "---\n" + yaml.safe_dump(LIST, default_flow_style=True),
+    "yaml cluster-info": f"{yaml.safe_dump(KIND_LAST)}{LOG}---\nitems: []\nkind: EventList\n",
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "file"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(path)
+
+    return save
+
+
+@pytest.fixture(params=["libyaml", "pure Python"])
+def either_parser(request, monkeypatch):
+    if request.param == "pure Python":
+        monkeypatch.delattr(yaml, "CSafeLoader", raising=False)
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    ("source", "documents"),
+    [
+        ("a: 1\n---\n---\n# only a comment\n---\nb: 2\n", [{"a": 1}, {"b": 2}]),
+        ('{"a": 1e3}\n{\n\t"b": "\\ud83d\\ude00"}', [{"a": 1000.0}, {"b": "\U0001f600"}]),
+        ('{"a": 1, # a comment\n}', [{"a": 1}]),
+        ("[2024-01-01T00:00:00Z, 2024-01-01, 12:30, =]", [["2024-01-01T00:00:00Z", "2024-01-01", "12:30", "="]]),
+        (
+            "[yes, Off, ~, '1', !!str 2, 0644, 1_000, -.5, 100m]",
+            [[True, False, None, "1", "2", 420, 1000, -0.5, "100m"]],
+        ),
+        ("1: a\non: b\nempty:\ntext: |\n  5\n", [{"1": "a", "on": "b", "empty": None, "text": "5\n"}]),
+        ("a: &x {b: 1, c: 2}\nd: {c: 3, <<: *x}", [{"a": {"b": 1, "c": 2}, "d": {"b": 1, "c": 3}}]),
+        ("", []),
+    ],
+)
+def test_text_is_read_as_kubernetes_reads_it(source, documents):
+    assert parse_text(source, "policy") == documents
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("profiles:\n- name: a\n  name: b\n", r"policy, line 3: the key profiles\[0\].name is repeated"),
+        ('{"profiles": [{"name": 1, "name": 2}]}', r"the key profiles\[0\].name is repeated"),
+        ("a:\n\tb: 1", "line 2.*never tabs"),
+        ('{\n"a": 1\n"b": [2, 3, 4, 5, 6, 7, 8, 9]}', "line 3: not valid JSON"),
+        ("a: {{ value }}", "template"),
+        ("a: !vault x", "the tag !vault"),
+        ("a: &x [*x]", "alias"),
+        ("a: \x07", "control characters"),
+        ("a: \ud800", "control characters"),
+    ],
+)
+def test_faulty_text_is_refused_with_its_place(source, message):
+    with pytest.raises(InputError, match=message):
+        parse_text(source, "policy")
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("source", ["token: hunter2: x", "token: *hunter2", "token: 'hunter2"])
+def test_an_error_does_not_quote_a_value(source):
+    with pytest.raises(InputError) as caught:
+        parse_text(source, "kubeconfig")
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("form", ["list", "yaml list"])
+def test_every_encoding_reads_alike(saved, encoding, mark, form):
+    path = saved((mark + DUMPS[form].replace("\n", "\r\n")).encode(encoding))
+    assert read_file(path) == [LIST]
+    assert list(stream_objects(path)) == PODS
+
+
+def test_a_legacy_encoding_passes_only_in_comments(saved):
+    assert read_file(saved("# café\na: 1".encode("cp1252"))) == [{"a": 1}]
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_file(saved("a: café".encode("cp1252")))
+
+
+@pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path))])
+def test_a_file_that_is_no_document_is_named_for_what_it_is(saved, tmp_path, read):
+    with pytest.raises(InputError, match="does not exist"):
+        read(str(tmp_path / "absent"))
+    with pytest.raises(InputError, match="is a folder"):
+        read(str(tmp_path))
+    with pytest.raises(InputError, match="is compressed"):
+        read(saved(gzip.compress(b"{}")))
+    with pytest.raises(InputError, match="is a binary file"):
+        read(saved(b"\x7fELF\x02\x01\x01\0\0\0\0"))
+
+
+@pytest.mark.parametrize("form", DUMPS)
+def test_every_form_of_dump_gives_the_same_objects(saved, form, monkeypatch):
+    path = saved(DUMPS[form])
+    for size in (text.CHUNK, *range(70, 100)):
+        monkeypatch.setattr(text, "CHUNK", size)
+        assert list(stream_objects(path)) == PODS
+
+
+def test_joined_files_may_each_have_a_byte_order_mark(saved):
+    assert list(stream_objects(saved((codecs.BOM_UTF8 + json.dumps(LIST).encode()) * 2))) == PODS * 2
+
+
+def test_an_empty_typed_list_is_reported(saved):
+    kinds = []
+    assert not list(stream_objects(saved('{"kind": "PodList", "items": []}'), kinds.append))
+    assert kinds == ["Pod"]
+
+
+@pytest.mark.parametrize("form", ["list", "kind first", "array", "yaml list"])
+def test_a_list_that_is_cut_anywhere_is_refused(saved, form):
+    whole = DUMPS[form]
+    for length in range(3, whole.index("kind: List") + 10 if "yaml" in form else len(whole), 3):
+        with pytest.raises(InputError):
+            list(stream_objects(saved(whole[:length])))
+
+
+def test_a_dump_that_ends_inside_a_log_is_refused(saved):
+    with pytest.raises(InputError, match="cut short"):
+        list(stream_objects(saved(DUMPS["cluster-info"][:-70])))
+
+
+@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
+def test_one_page_of_a_listing_is_refused(saved, write):
+    with pytest.raises(InputError, match="continue token"):
+        list(stream_objects(saved(write(KIND_LAST | {"metadata": {"continue": "more"}}))))
+
+
+def test_a_fault_deep_in_a_dump_is_given_by_line(saved, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK", 100)
+    faulty = DUMPS["cluster-info"] + DUMPS["list"].replace('"web-3"', "web-3")
+    with pytest.raises(InputError, match=f"line {faulty[: faulty.index(': web-3')].count(chr(10)) + 1}:"):
+        list(stream_objects(saved(faulty)))
+
+
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30))
+CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(MAX_DEPTH + 1))
+
+
+@pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path))])
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        pytest.param(BOMB, "aliases", id="alias bomb"),
+        pytest.param(CHAIN, "levels deep", id="nested by aliases"),
+        pytest.param("a: " + "[" * 500_000, "levels deep|nesting depth", id="nested flow"),
+        pytest.param("- " * 500_000, "levels deep", id="nested block"),
+        pytest.param('{"a":' * 500_000, "levels deep", id="nested json"),
+    ],
+)
+def test_a_document_past_the_limits_is_refused(saved, read, source, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(source))
+
+
+def test_a_huge_document_is_refused():
+    with pytest.raises(InputError, match="larger than"):
+        parse_text("#" * (MAX_SIZE + 1), "policy")
+
+
+@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
+def test_size_is_limited_for_each_object_and_not_for_a_dump(saved, monkeypatch, write):
+    monkeypatch.setattr(text, "CHUNK", 100)
+    monkeypatch.setattr(json_reader, "MAX_SIZE", 1000)
+    monkeypatch.setattr(yaml_reader, "MAX_SIZE", 1000)
+    assert len(list(stream_objects(saved(write(json.loads(json.dumps(PODS * 20))))))) == 100
+    with pytest.raises(InputError, match="larger than"):
+        list(stream_objects(saved(write([PODS[0] | {"data": "x" * 5000}]))))
+
+
+def test_json_needs_no_library_and_yaml_names_the_interpreter(monkeypatch):
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    assert parse_text('{"a": 1}', "policy") == [{"a": 1}]
+    with pytest.raises(InputError, match=f"PyYAML cannot be imported by {sys.executable}"):
+        parse_text("a: 1", "policy")
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_damaged_files_raise_only_our_error(saved):
+    chance = random.Random(1)
+    scraps = [*"{}[]:,\"'\\\n\t&*!|>-#?%\0", "<<: ", "---\n", "&a ", "*a", "null", '"\\U', "kind: 1\n", "9" * 5000]
+    for _ in range(400):
+        source = chance.choice(list(DUMPS.values()))
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(source))
+            source = source[:at] + chance.choice(scraps) + source[at + chance.randrange(9) :]
+        for read in (read_file, lambda path: list(stream_objects(path))):
+            try:
+                read(saved(source))
+            except InputError as error:
+                assert "cannot be read" not in str(error)
