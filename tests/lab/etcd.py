@@ -10,10 +10,10 @@ from .binaries import program
 from .ports import reserve_port
 from .process import Process
 
-BATCH = 100
-
 
 class Etcd:
+    """Changes one key at a time: a watch that resumes within a shared revision would miss the rest of it."""
+
     def __init__(self, folder):
         self.url, peer = (f"http://127.0.0.1:{reserve_port()}" for _ in range(2))
         self._pool = urllib3.PoolManager(retries=False, timeout=60)
@@ -26,6 +26,8 @@ class Etcd:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
+            # The API server cannot ask this etcd for progress, and a watch "from now" times out without it.
+            "--experimental-watch-progress-notify-interval=1s",
             "--heartbeat-interval=20",
             "--election-timeout=100",
             "--quota-backend-bytes=8000000000",
@@ -40,18 +42,16 @@ class Etcd:
         return {_decode(entry["key"]): b64decode(entry["value"]) for entry in self._range(prefix)}
 
     def write(self, values):
-        self._apply([{"requestPut": {"key": _encode(key.encode()), "value": _encode(v)}} for key, v in values.items()])
+        for key, value in values.items():
+            self._call("put", key=_encode(key.encode()), value=_encode(value))
 
     def delete(self, keys):
-        self._apply([{"requestDeleteRange": {"key": _encode(key.encode())}} for key in keys])
+        for key in keys:
+            self._call("deleterange", key=_encode(key.encode()))
 
     def _range(self, prefix, **options):
         start = prefix.encode()
         return self._call("range", key=_encode(start), range_end=_encode(start + b"\xff"), **options).get("kvs", ())
-
-    def _apply(self, operations):
-        for start in range(0, len(operations), BATCH):
-            self._call("txn", success=operations[start : start + BATCH])
 
     def _call(self, verb, **body):
         response = self._pool.request("POST", f"{self.url}/v3/kv/{verb}", body=json.dumps(body))

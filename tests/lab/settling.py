@@ -62,6 +62,7 @@ def _current(kind, raw, pods, ready_by_app):
         by_app = spec.get("selector") == {"matchLabels": {"app": app}}
         return not by_app or status["currentHealthy"] == ready_by_app[raw["metadata"]["namespace"], app]
     if kind == "DaemonSet":
-        return status["numberReady"] == ready and len(pods) >= status["desiredNumberScheduled"]
+        uncounted = ready - status["numberReady"]
+        return 0 <= uncounted <= status["numberMisscheduled"] and len(pods) >= status["desiredNumberScheduled"]
     held_up = condition(raw, "ReplicaFailure") or spec.get("paused") or (kind != "ReplicaSet" and ready < len(pods))
     return status.get("readyReplicas", 0) == ready and bool(held_up or len(pods) == spec["replicas"])
