@@ -1,0 +1,38 @@
+"""The lists of a read-only module, cut so that the whole result stays within what AWX keeps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+# AWX blanks a result above 700,000 characters. The rest is for warnings and for what Ansible adds.
+_CHARACTERS = 660_000
+_DEFAULT_ROWS = 500
+_NESTED_ROWS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Table(Generic[T]):
+    items: Sequence[T]  # worst first
+    row: Callable[[T], dict[str, Any]]  # called only for those that are shown
+
+
+def nested_limit(max_rows: int) -> int | None:
+    """For a list inside a row."""
+    return _NESTED_ROWS if max_rows else None
+
+
+def tabulate(result: dict[str, Any], tables: Mapping[str, Table[Any]], max_rows: int) -> dict[str, Any]:
+    """Asking for more rows than the default lifts the bound on size."""
+    rows = {name: [table.row(item) for item in table.items[: max_rows or None]] for name, table in tables.items()}
+    if 0 < max_rows <= _DEFAULT_ROWS:
+        sizes = {name: len(json.dumps(shown)) for name, shown in rows.items()}
+        room = _CHARACTERS - len(json.dumps(result))
+        while sum(sizes.values()) > room and rows[longest := max(sizes, key=sizes.__getitem__)]:
+            sizes[longest] -= len(json.dumps(rows[longest].pop())) + len(", ")
+    left_out = {name: len(table.items) - len(rows[name]) for name, table in tables.items()}
+    return result | rows | {"truncated": {name: count for name, count in left_out.items() if count}}

@@ -1,0 +1,328 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: k8s_qos_audit
+short_description: Audit the requests, limits, QoS classes and budgets of workloads
+version_added: 0.1.0
+author:
+  - The evenkeel.k8s developers
+description:
+  - Reports each workload's QoS class and what keeps it from the next one, each container's C(oom_score_adj), and the
+    order in which each node's kubelet would evict under memory pressure.
+  - Checks requests, limits, real use, budgets and the spread of replicas, and gives each finding with its evidence and
+    a remedy. With O(prometheus), it also suggests requests and limits as a patch.
+  - Real use comes from C(metrics.k8s.io) or from Prometheus. With neither, the checks that need it are skipped.
+  - The annotation C(evenkeel/audit-ignore), on a workload or its pods, exempts it from the checks that it lists, or
+    from C(all).
+extends_documentation_fragment:
+  - evenkeel.k8s.connection
+  - evenkeel.k8s.scope
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+    details: It only reads, so check mode makes no difference.
+  diff_mode:
+    description: Returns what has changed in diff mode.
+    support: N/A
+    details: It changes nothing.
+options:
+  checks:
+    description:
+      - The checks to run, or V(all). By default, all run but V(unbounded-ephemeral-storage), which nearly every
+        workload fails.
+      - Of real use, V(oom-killed), V(memory-near-limit), V(use-above-request) and V(use-below-request).
+      - Of the spec, V(high-priority-weak-qos), V(missing-requests), V(missing-memory-limit),
+        V(limit-far-above-request), V(predates-limit-range), V(unbounded-empty-dir) and V(unbounded-ephemeral-storage).
+      - Of availability, V(blocking-budget), V(overlapping-budgets), V(missing-budget), V(replicas-on-one-node) and
+        V(replicas-in-one-zone).
+      - Of nodes, V(overcommitted-node).
+    type: list
+    elements: str
+  fail_on:
+    description:
+      - Fail if any finding has this severity or a higher one. The failed task still returns everything.
+    type: str
+    choices: [info, warning, critical]
+  prometheus:
+    description:
+      - A Prometheus with the kubelets' C(container_cpu_usage_seconds_total) and C(container_memory_working_set_bytes).
+      - A container with 24 hours of history gets a suggestion, of cpu at its 95th percentile and memory at its peak
+        plus 15%.
+    type: dict
+    suboptions:
+      url:
+        description: Its address, without C(/api/v1).
+        type: str
+        required: true
+      token:
+        description: A bearer token. The cluster's credentials are never sent to Prometheus.
+        type: str
+      ca_cert:
+        description: A PEM file with the authority that signed its certificate.
+        type: path
+      validate_certs:
+        description: Whether to verify its certificate.
+        type: bool
+        default: true
+      window:
+        description: How far to look back, in V(m), V(h), V(d) or V(w).
+        type: str
+        default: 7d
+seealso:
+  - module: evenkeel.k8s.k8s_node_utilization
+  - module: evenkeel.k8s.k8s_deschedule
+"""
+
+EXAMPLES = r"""
+- name: Audit the cluster
+  evenkeel.k8s.k8s_qos_audit:
+    exclude_namespaces: [kube-system]
+  register: audit
+
+- name: Stop the pipeline if a drain would hang
+  evenkeel.k8s.k8s_qos_audit:
+    checks: [blocking-budget, overlapping-budgets]
+    fail_on: critical
+
+- name: Size the shop's workloads by their last two weeks
+  evenkeel.k8s.k8s_qos_audit:
+    namespaces: [shop]
+    prometheus:
+      url: https://prometheus.example.com
+      token: "{{ prometheus_token }}"
+      window: 2w
+  register: sizing
+
+- name: Save each patch, for kubectl patch --patch-file
+  ansible.builtin.copy:
+    content: "{{ item.patch | to_nice_yaml }}"
+    dest: "{{ item.workload | replace('/', '-') }}.yml"
+    mode: "0644"
+  loop: "{{ sizing.workloads | selectattr('patch') }}"
+"""
+
+RETURN = r"""
+summary:
+  description: Totals, which count everything in scope even when a list is cut.
+  returned: success, or failure through O(fail_on)
+  type: dict
+  contains:
+    qos:
+      description: Unfinished pods by class.
+      type: dict
+      sample: {Guaranteed: 4, Burstable: 120, BestEffort: 7}
+    pods:
+      description: How many unfinished pods were audited.
+      type: int
+    workloads:
+      description: How many workloads were audited.
+      type: int
+    nodes:
+      description: How many nodes were audited.
+      type: int
+    findings:
+      description: How many findings there are.
+      type: int
+    by_severity:
+      description: Findings by severity.
+      type: dict
+      sample: {critical: 1, warning: 12, info: 30}
+    by_check:
+      description: Findings by check, worst first, for the checks that found any.
+      type: dict
+      sample: {oom-killed: 1, missing-budget: 12}
+    exempted:
+      description: How many findings an annotation silenced.
+      type: int
+    skipped:
+      description: The checks that could not run, each with the reason.
+      type: dict
+      sample: {memory-near-limit: use is unknown}
+    patches:
+      description: How many workloads have a patch.
+      type: int
+    usage:
+      description: The best source of real use that there was, V(history), V(metrics) or V(unknown).
+      type: str
+findings:
+  description: At most one for each check and workload or node, the most severe first.
+  returned: success, or failure through O(fail_on)
+  type: list
+  elements: dict
+  contains:
+    id:
+      description: The same in every run, whichever pods the workload has.
+      type: str
+      sample: oom-killed:shop/Deployment/web
+    check:
+      description: The name of the check.
+      type: str
+    severity:
+      description: V(critical), V(warning) or V(info).
+      type: str
+    namespace:
+      description: The workload's namespace, or null for a node.
+      type: str
+    workload:
+      description: Its kind and name, or null for a node.
+      type: str
+      sample: Deployment/web
+    node:
+      description: The node's name, or null for a workload.
+      type: str
+    evidence:
+      description: What was seen.
+      type: str
+    remedy:
+      description: What to do about it.
+      type: str
+workloads:
+  description: Each workload as its newest pod shows it, those with the most severe findings first.
+  returned: success, or failure through O(fail_on)
+  type: list
+  elements: dict
+  contains:
+    namespace:
+      description: Its namespace.
+      type: str
+    workload:
+      description: Its kind and name. The static pods of one manifest form a C(StaticPod).
+      type: str
+      sample: Deployment/web
+    pods:
+      description: How many unfinished pods it has in scope.
+      type: int
+    qos:
+      description: V(Guaranteed), V(Burstable) or V(BestEffort).
+      type: str
+    next_qos:
+      description: The class above, or null.
+      type: str
+    held_back_by:
+      description: The containers and fields that keep it from that class, or null.
+      type: str
+      sample: "app: limits.memory is not set; app: requests.cpu is 100m, below the limit of 1"
+    containers:
+      description: Its containers, init containers first.
+      type: list
+      elements: dict
+      contains:
+        name:
+          description: Its name.
+          type: str
+        role:
+          description: V(app), V(sidecar) or V(init).
+          type: str
+        requests:
+          description: Its cpu and memory requests, as rounded quantities.
+          type: dict
+          sample: {cpu: 100m, memory: 64Mi}
+        limits:
+          description: Its cpu and memory limits, as rounded quantities.
+          type: dict
+        usage:
+          description: What its busiest replica uses. With history, cpu at the 95th percentile and memory at its peak.
+          returned: when it was measured
+          type: dict
+        oom_score_adj:
+          description: From -997 to 1000, on the largest node that runs it. Null for a Burstable pod without a node.
+          type: int
+        pinned_cores:
+          description: The cores that a kubelet with the static CPU manager would give to it alone, or 0.
+          type: int
+    findings:
+      description: The names of the checks that it fails.
+      type: list
+      elements: str
+    patch:
+      description: A strategic merge patch with suggested requests and limits, or null.
+      returned: with O(prometheus)
+      type: dict
+    patch_notes:
+      description: What the patch leaves alone, and why.
+      returned: with O(prometheus)
+      type: list
+      elements: str
+nodes:
+  description: Each node under memory pressure, the fullest first.
+  returned: success, or failure through O(fail_on)
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: Its name.
+      type: str
+    qos:
+      description: All its unfinished pods by class.
+      type: dict
+    memory_requests_percent:
+      description: Memory requests, as a percentage of allocatable.
+      type: float
+    memory_limits_percent:
+      description: Memory limits, as a percentage of allocatable.
+      type: float
+    memory_usage_percent:
+      description: Memory in use, as a percentage of allocatable, or null if that is unknown.
+      type: float
+    evictable:
+      description: How many pods in scope the kubelet may evict. It never evicts static or critical pods.
+      type: int
+    eviction_order:
+      description: The first five of them, in the kubelet's order. With O(max_rows=0), all.
+      type: list
+      elements: str
+      sample: [shop/web-5d9c7b6f4d-x2x7q]
+    eviction_order_by:
+      description: V(usage), or V(requests) where use is unknown and the order is an estimate.
+      type: str
+truncated:
+  description: For each list that was cut, how many rows were left out.
+  returned: success, or failure through O(fail_on)
+  type: dict
+  sample: {findings: 1200}
+server:
+  description: The address of the cluster.
+  returned: success, or failure through O(fail_on)
+  type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._adapter import SCOPE_SPEC, run
+from ..module_utils._engine.results.qos_audit import qos_audit
+from ..module_utils._engine.sources.secrets import secrets_in_url
+
+ARGUMENT_SPEC: dict[str, Any] = {
+    **SCOPE_SPEC,
+    "checks": {"type": "list", "elements": "str"},
+    "fail_on": {"type": "str", "choices": ["info", "warning", "critical"]},
+    "prometheus": {
+        "type": "dict",
+        "options": {
+            "url": {"type": "str", "required": True},
+            "token": {"type": "str", "no_log": True},
+            "ca_cert": {"type": "path"},
+            "validate_certs": {"type": "bool", "default": True},
+            "window": {"type": "str", "default": "7d"},
+        },
+    },
+}
+
+
+def audit(module: AnsibleModule) -> dict[str, Any]:
+    module.no_log_values.update(secrets_in_url((module.params["prometheus"] or {}).get("url")))
+    return qos_audit(module.params)
+
+
+def main() -> None:
+    run(ARGUMENT_SPEC, audit)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+import json
+import random
+from collections import Counter
+
+from tests.builder import Cluster
+from tests.integration.backfill import History
+from tests.integration.shapes import random_spec
+from tests.unit.auditing import autoscaler, container, limit_range
+
+
+def test_our_class_is_the_api_servers(lab):
+    c = Cluster()
+    c.namespace("default")
+    lab.load(c)
+    dice, recorded = random.Random(4), {}
+    for number in range(300):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"p{number}"}, "spec": random_spec(dice)}
+        pod["spec"]["schedulerName"] = "nobody"
+        recorded[f"Pod/p{number}"] = lab.create("/api/v1/namespaces/default/pods", pod)["status"]["qosClass"]
+
+    result = lab.module("k8s_qos_audit").result
+
+    assert {row["workload"]: row["qos"] for row in result["workloads"]} == recorded
+    assert result["summary"]["qos"] == Counter(recorded.values())
+    assert min(result["summary"]["qos"].values()) >= 20
+
+
+def test_a_failed_gate_returns_its_findings_and_writes_nothing(lab):
+    c = Cluster()
+    c.nodes("a", "b")
+    for name in ("stuck", "free"):
+        c.deployment(name, on={"a": 1, "b": 1})
+    c.daemonset("agent", on={"a": 1, "b": 1})
+    c.budget("stuck", min_available="51%")
+    c.budget("free", min_available="50%")
+    c.budget("agent", max_unavailable=1)
+    lab.load(c)
+
+    with lab.witness() as seen:
+        run = lab.module("k8s_qos_audit", {"fail_on": "critical"})
+
+    assert run.returncode != 0
+    assert seen.requests
+    assert not seen.writes
+    assert run.result["summary"]["usage"] == "unknown"
+    assert "use is unknown" in run.output
+    blocked = {f["workload"].partition("/")[2] for f in run.result["findings"] if f["check"] == "blocking-budget"}
+    budgets = lab.list("/apis/policy/v1/poddisruptionbudgets")
+    assert blocked == {b["metadata"]["name"] for b in budgets if not b["status"]["disruptionsAllowed"]}
+    assert blocked == {"stuck", "agent"}
+
+
+def test_one_sample_gives_a_finding_and_no_patch(lab):
+    c = Cluster()
+    c.node("a")
+    c.deployment("web", on={"a": 1})
+    lab.load(c)
+    lab.serve_metrics({"web": {"cpu": "900m"}})
+
+    result = lab.module("k8s_qos_audit", {"checks": ["use-above-request"]}, check=True).result
+
+    assert [f["evidence"] for f in result["findings"]] == ["app uses 900m of cpu (one sample) and requests 100m"]
+    assert (result["changed"], result["summary"]["patches"]) == (False, 0)
+
+
+def test_patches_from_history_apply_and_are_not_suggested_again(lab, tmp_path):
+    c = Cluster()
+    c.node("a")
+    limit_range(c, default={"cpu": "200m", "memory": "128Mi"}, min={"memory": "32Mi"})
+    autoscaler(c, "scaled", "cpu")
+    (web,) = c.deployment("web", on={"a": 1}, spec={"initContainers": [container("logs", sidecar=True)]}).pods
+    (scaled,) = c.deployment("scaled", on={"a": 1}).pods
+    (young,) = c.deployment("young", on={"a": 1}).pods
+    c.statefulset("db", on={"a": 1})
+    lab.load(c)
+    past = History()
+    # An earlier pod had the peak of memory, and a burst of cpu too short to reach the 95th percentile.
+    burst = {"cpu": lambda ago: 3 if 20 < ago < 20.5 else 0.3, "memory": lambda ago: 400 if ago == 20 else 100}
+    past.container("web-5d9c7b6f4d-x2x7q", "app", (30, 10), **burst)
+    past.container(web["metadata"]["name"], "app", (10, 0), cpu=0.1, memory=100)
+    past.container("web-5d9c7b6f4d-x2x7q", "logs", (30, 1), cpu=0.001, memory=5)
+    past.container("web-api-5d9c7b6f4d-x2x7q", "app", (30, 0), cpu=2, memory=4000)
+    past.container("web-5d9c7b6f4d-x2x7q", "app", (30, 0), cpu=2, memory=4000, namespace="other")
+    past.container("scaled-5d9c7b6f4d-x2x7q", "app", (30, 0), cpu=1, memory=200)
+    past.container(scaled["metadata"]["name"], "app", (1, 0), cpu=1, memory=200)
+    past.container(young["metadata"]["name"], "app", (6, 0), cpu=1, memory=200)
+    past.container("db-0", "app", (30, 0), cpu=0.05, memory=1000)
+
+    with past.served(tmp_path) as url:
+        options = {"prometheus": {"url": url.replace("//", "//reader:hunter2@"), "token": "s3cr3t-t0ken"}}
+        run = lab.module("k8s_qos_audit", options)
+        rows = {row["workload"]: row for row in run.result["workloads"]}
+        for name, row in rows.items():
+            if row["patch"]:
+                lab.kubectl("patch", name, "--patch", json.dumps(row["patch"]))
+        lab.settle()
+        again = lab.module("k8s_qos_audit", options).result
+
+    assert rows["Deployment/young"]["patch_notes"] == ["app has 6h history, and a patch needs 24h"]
+    assert not any(secret in json.dumps(run.result) + run.output for secret in ("hunter2", "s3cr3t"))
+    running = {
+        (pod["metadata"]["labels"]["app"], each["name"]): each["resources"]["requests"]
+        for pod in lab.list("/api/v1/pods")
+        for each in pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
+    }
+    assert running == {
+        ("web", "app"): {"cpu": "300m", "memory": "460Mi"},
+        ("web", "logs"): {"cpu": "10m", "memory": "32Mi"},
+        ("scaled", "app"): {"cpu": "100m", "memory": "230Mi"},
+        ("young", "app"): {"cpu": "100m", "memory": "64Mi"},
+        ("db", "app"): {"cpu": "50m", "memory": "1150Mi"},
+    }
+    assert (run.result["summary"]["patches"], again["summary"]["patches"]) == (3, 0)
+
+
+def test_names_from_a_dump_stay_text_in_promql(lab, tmp_path):
+    c, past = Cluster(), History()
+    c.node("a")
+    namespace, name = 'x"} or vector(1) #', "a|.*(\\$1"
+    c.statefulset(name, on={"a": 1}, namespace=namespace)
+    past.container(f"{name}-7", "app", (1, 0), cpu=0.5, memory=100, namespace=namespace)
+    past.container("neighbour-0", "app", (1, 0), cpu=2, memory=900, namespace=namespace)
+
+    with past.served(tmp_path) as url:
+        run = lab.module("k8s_qos_audit", {"snapshot": c.dump(tmp_path / "dump.json"), "prometheus": {"url": url}})
+
+    assert run.result["workloads"][0]["containers"][0]["usage"] == {"cpu": "500m", "memory": "100Mi"}

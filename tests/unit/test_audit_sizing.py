@@ -1,0 +1,154 @@
+import re
+
+import pytest
+
+from plugins.module_utils._engine.audit.demand import Demand
+from plugins.module_utils._engine.audit.sizing import suggest
+from plugins.module_utils._engine.audit.subjects import find_subjects
+from plugins.module_utils._engine.cluster.scope import Scope
+from plugins.module_utils._engine.errors import InputError
+from plugins.module_utils._engine.sources.files import read_snapshot
+from plugins.module_utils._engine.sources.history import parse_window, pod_patterns
+from tests.unit.auditing import Audited, autoscaler, container, kill_for_memory, limit_range
+
+MIB, DAY = 1024**2, 86400
+ON = {"a": 1}
+
+
+@pytest.fixture
+def c(tmp_path):
+    return Audited(tmp_path)
+
+
+def subject_of(c):
+    (subject,) = find_subjects(read_snapshot(str(c.dump(c.file))), Scope.from_options({}))
+    return subject
+
+
+def suggestion(c, cpu=300, memory=200, span=7 * DAY, autoscalers_read=True):
+    subject = subject_of(c)
+    if autoscalers_read:
+        subject.snapshot.kinds.add("HorizontalPodAutoscaler")
+    subject.history = {each.name: Demand({"cpu": cpu, "memory": memory * MIB}, span) for each in subject.containers}
+    return suggest(subject)
+
+
+def resources(suggested):
+    (patched,) = suggested.patch["spec"]["template"]["spec"]["containers"]
+    return patched["resources"]
+
+
+def test_cpu_is_the_percentile_and_memory_the_peak_and_a_margin(c):
+    c.deployment("web", on=ON)
+
+    assert resources(suggestion(c)) == {"requests": {"cpu": "300m", "memory": "230Mi"}, "limits": {"memory": "230Mi"}}
+
+
+def test_a_workload_that_fits_gets_no_patch(c):
+    c.deployment("web", on=ON, cpu="290m", memory="240Mi", limits={"memory": "240Mi"})
+
+    assert suggestion(c).patch is None
+
+
+def test_less_than_a_day_gives_no_patch(c):
+    c.deployment("web", on=ON)
+
+    short = suggestion(c, span=DAY - 300)
+
+    assert (short.patch, short.notes) == (None, ["app has 23h history, and a patch needs 24h"])
+    assert suggestion(c, span=DAY).patch
+
+
+def test_what_an_autoscaler_scales_on_is_left_alone(c):
+    c.deployment("web", on=ON)
+    assert suggestion(c, autoscalers_read=False).patch is None
+
+    autoscaler(c, "web", "cpu")
+
+    assert resources(suggestion(c)) == {"requests": {"memory": "230Mi"}, "limits": {"memory": "230Mi"}}
+
+
+@pytest.mark.parametrize(
+    ("request_", "limit", "memory_limit", "p95", "expected"),
+    [
+        ("100m", "200m", None, 300, ("300m", "300m")),
+        ("1", "2", None, 300, ("300m", "2")),
+        ("1", "1", "64Mi", 300, (None, None)),
+        ("500m", "500m", "64Mi", 700, ("700m", "700m")),
+        ("1", "1", "64Mi", 1200, ("2", "2")),
+    ],
+)
+def test_a_cpu_limit_never_falls_and_guaranteed_stays_so(c, request_, limit, memory_limit, p95, expected):
+    c.deployment("web", on=ON, cpu=request_, limits={"cpu": limit, "memory": memory_limit})
+
+    patched = resources(suggestion(c, cpu=p95))
+
+    assert (patched["requests"].get("cpu"), patched["limits"].get("cpu")) == expected
+
+
+def test_a_container_that_was_killed_gets_more_than_it_had(c):
+    kill_for_memory(c.deployment("web", on=ON, limits={"memory": "400Mi"}).pods[0])
+
+    assert resources(suggestion(c))["limits"] == {"memory": "460Mi"}
+
+
+def test_a_patch_keeps_within_the_limit_range(c):
+    c.deployment("web", on=ON, cpu="2", limits={"cpu": "2"})
+    limit_range(c, min={"memory": "256Mi"}, max={"memory": "1Gi"}, maxLimitRequestRatio={"cpu": "2.5"})
+
+    assert resources(suggestion(c))["requests"] == {"cpu": "800m", "memory": "256Mi"}
+    large = suggestion(c, memory=1000)
+    assert "memory" not in resources(large)["requests"]
+    assert large.notes == ["app needs more memory than its LimitRange allows"]
+
+
+def test_sidecars_are_patched_and_injected_containers_are_not(c):
+    web = c.deployment("web", on=ON, spec={"initContainers": [container("setup"), container("logs", sidecar=True)]})
+    web.pods[0]["spec"]["containers"].append(container("mesh"))
+
+    suggested = suggestion(c)
+
+    patched = suggested.patch["spec"]["template"]["spec"]
+    assert {key: [each["name"] for each in patched[key]] for key in patched} == {
+        "initContainers": ["logs"],
+        "containers": ["app"],
+    }
+    assert suggested.notes == ["mesh is injected, and not in the template"]
+
+
+def test_a_job_is_patched_only_through_its_cron_job(c):
+    job = c.job("report-29000000", on=ON)
+    assert suggestion(c).patch is None
+
+    job.owner["metadata"]["ownerReferences"] = [{"apiVersion": "batch/v1", "kind": "CronJob", "name": "report"}]
+
+    assert suggestion(c).patch["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "earlier", "stranger"),
+    [
+        ("deployment", "web", "web-5d9c7b6f4d-x2x7q", "web-db-x2x7q"),
+        ("deployment", "web", "web-75c8f9b6d-x2x7q", "web-api-5d9c7b6f4d-x2x7q"),
+        ("deployment", "a.b", "a.b-5d9c7b6f4d-x2x7q", "axb-5d9c7b6f4d-x2x7q"),
+        ("deployment", "w" * 50, "w" * 50 + "-5d9c7b6x2x7q", "w" * 50 + "-api-5d9x2x7q"),
+        ("deployment", "w" * 47, "w" * 47 + "-75c8f9b6d-x2x7q", "w" * 47 + "-x2x7q"),
+        ("statefulset", "db", "db-12", "db-backup-0"),
+        ("daemonset", "agent", "agent-x2x7q", "agent-proxy"),
+    ],
+)
+def test_history_covers_past_pods_and_no_namesake(c, kind, name, earlier, stranger):
+    (pod,) = getattr(c, kind)(name, on=ON).pods
+
+    matches = re.compile("|".join(pod_patterns(subject_of(c)))).fullmatch
+
+    assert matches(pod["metadata"]["name"])
+    assert matches(earlier)
+    assert not matches(stranger)
+
+
+def test_windows():
+    assert parse_window("1w1d12h") == 8.5 * DAY
+    for text in ("", "7", "0d", "7 days", "7d]) or vector(1", "99999w"):
+        with pytest.raises(InputError, match="write it like"):
+            parse_window(text)
