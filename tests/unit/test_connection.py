@@ -9,11 +9,11 @@ import pytest
 import yaml
 
 from plugins.module_utils._engine.errors import ApiError, ClusterError, EvenkeelError, InputError
-from plugins.module_utils._engine.sources import exec_plugin, kubeconfig
+from plugins.module_utils._engine.sources import auth_provider, exec_plugin, kubeconfig
 from plugins.module_utils._engine.sources.connection import connect
 from plugins.module_utils._engine.sources.proxies import proxy_for
 from plugins.module_utils._engine.sources.urls import Url
-from tests.unit.loopback import Authority, home, serve, status, tunnel  # noqa: F401
+from tests.unit.loopback import Authority, hang, home, serve, status, tunnel  # noqa: F401
 
 # ruff: noqa: F811 - fixtures are used by name.
 
@@ -234,19 +234,29 @@ def jwt(lifetime):
 
 
 @pytest.mark.parametrize("persist", [None, True])
-def test_an_oidc_token_is_refreshed(home, serve, authority, persist):
+def test_an_oidc_token_is_refreshed(home, monkeypatch, serve, persist):
+    monkeypatch.setenv("OAUTHLIB_INSECURE_TRANSPORT", "1")
     fresh, server = jwt(3600), serve()
     issuer = serve(
         lambda handler: handler.reply(200, {"token_endpoint": f"{issuer.url}/token"}),
         {"id_token": fresh, "refresh_token": "next", "access_token": "unused"},
-        tls=authority.server(),
     )
     settings = {"id-token": jwt(-60), "refresh-token": "first", "client-id": "id", "client-secret": "secret"}
-    settings |= {"idp-issuer-url": issuer.url, "idp-certificate-authority-data": encoded(authority.path)}
+    settings |= {"idp-issuer-url": issuer.url}
     path = save(home / "config", config(server.url, **{"auth-provider": {"name": "oidc", "config": settings}}))
     ping(kubeconfig=path, persist_config=persist)
     assert server.header("Authorization") == [f"Bearer {fresh}"]
     assert (fresh in (home / "config").read_text()) == bool(persist)
+
+
+def test_an_oidc_issuer_is_verified_and_cannot_hang_the_run(monkeypatch, serve, authority):
+    monkeypatch.setattr(auth_provider, "TIMEOUT", 0.3)
+    untrusted = serve(tls=authority.server())
+    for issuer in (untrusted, serve(hang)):
+        provider = {"name": "oidc", "config": {"id-token": jwt(-60), "idp-issuer-url": issuer.url}}
+        with pytest.raises(ClusterError, match="could not refresh"):
+            connect({"kubeconfig": config("https://a.test", **{"auth-provider": provider})})
+    assert not untrusted.requests
 
 
 def test_an_unknown_auth_provider_is_refused():

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ..errors import InputError
+from .hints import hinting
 from .json_reader import JsonReader, looks_like_json
 from .parts import End, Item
 from .text import chunks_without_logs, open_text
@@ -54,7 +55,11 @@ def _parts(path: str) -> Iterator[Item | End]:
         chunks = chunks_without_logs(file, path)
         if head := next(chunks, ""):
             reader = JsonReader if looks_like_json(head) else YamlReader
-            yield from reader(chain([head], chunks), path).parts()
+            with hinting(head):
+                for part in reader(chain([head], chunks), path).parts():
+                    if not isinstance(part.value, dict | None):
+                        raise _foreign(path)
+                    yield part
 
 
 def _objects(
@@ -63,7 +68,7 @@ def _objects(
     if value is None:
         return
     if not isinstance(value, dict) or not value.keys() & {"apiVersion", "metadata", "items"}:
-        raise NotKubernetesError(f"{path} holds something other than Kubernetes objects. Use -o json or -o yaml.")
+        raise _foreign(path)
     if not value.get("kind") and (inherited := _item_kind(header)):
         value["kind"] = inherited
         value.setdefault("apiVersion", header.get("apiVersion"))
@@ -80,6 +85,10 @@ def _objects(
         on_list(held)
     for item in value["items"] or ():
         yield from _objects(item, value, path, on_list)
+
+
+def _foreign(path: str) -> NotKubernetesError:
+    return NotKubernetesError(f"{path} holds something other than Kubernetes objects. Use -o json or -o yaml.")
 
 
 def _item_kind(header: dict[str, Any]) -> str:

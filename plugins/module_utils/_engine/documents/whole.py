@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..errors import InputError
+from .hints import hinting
 from .json_reader import JsonReader, looks_like_json
 from .limits import MAX_SIZE
 from .text import open_text
@@ -13,7 +14,8 @@ def parse_text(text: str, origin: str) -> list[object]:
     """The documents in YAML or JSON text, without the empty ones. Errors call the text by its origin."""
     if len(text) > MAX_SIZE:
         raise InputError(f"{origin} is larger than {MAX_SIZE >> 20} MiB.")
-    return [document for document in _documents(text.lstrip("\ufeff"), origin) if document is not None]
+    with hinting(text):
+        return [document for document in _documents(text.lstrip("\ufeff"), origin) if document is not None]
 
 
 def read_file(path: str) -> list[object]:

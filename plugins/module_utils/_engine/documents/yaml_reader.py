@@ -89,10 +89,11 @@ class YamlReader:
             # The error's own text quotes the line, which may hold a secret.
             line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
             problem = ", ".join(filter(None, (error.context, error.problem)))
-            hint = " YAML is indented with spaces, never tabs." if "cannot start any token" in problem else ""
-            raise InputError(f"{self._origin}{line}: not valid YAML ({problem}).{hint}") from None
-        except (yaml.YAMLError, UnicodeError):
-            raise InputError(f"{self._origin} is not YAML or JSON: it holds control characters.") from None
+            raise InputError(f"{self._origin}{line}: not valid YAML ({problem}).") from None
+        except (yaml.YAMLError, ValueError, OverflowError):
+            raise InputError(
+                f"{self._origin} is not YAML or JSON: it holds control characters or bad escapes."
+            ) from None
 
     def _split(self, root: Any) -> Iterator[Item | End]:
         yaml = self._yaml

@@ -5,15 +5,15 @@ from __future__ import annotations
 import builtins
 import json
 import math
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from ..errors import ApiError, ClusterError, InputError, NoAnswerError
+from .background import in_background
 from .backoff import Backoff
 from .credentials import Credentials
 from .failures import action, failure
@@ -157,22 +157,10 @@ class Api:
                 return
             if token == previous:
                 raise ClusterError(f"{self.server} answers {path} with the same page again and again.")
-            following = self._prefetch(path, {**query, "resourceVersion": None, "continue": token})
+            query = {**query, "resourceVersion": None, "continue": token}
+            following = in_background(partial(self.request, "GET", path, query=query))
             yield page
             page = following.result()
-
-    def _prefetch(self, path: str, query: Query) -> Future[Json]:
-        future: Future[Json] = Future()
-
-        def fetch() -> None:
-            try:
-                future.set_result(self.request("GET", path, query=query))
-            except Exception as error:  # noqa: BLE001 - raised again in the thread that waits.
-                future.set_exception(error)
-
-        # An executor's thread would hold up the exit of a run that was told to stop.
-        threading.Thread(target=fetch, daemon=True).start()
-        return future
 
     @contextmanager
     def _exchange(

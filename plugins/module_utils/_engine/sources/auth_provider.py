@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import ssl
 import tempfile
 import time
 from pathlib import Path
@@ -11,36 +12,43 @@ from typing import Any
 from ..documents import read_file
 from ..errors import ClusterError
 from ..libraries import requiring
+from .background import in_background
 from .credentials import Credential, bearer
 from .kubeconfig import Entry
 
+TIMEOUT = 60.0  # The client sets none.
 _RECHECK = 60.0
+_REFRESHED = ("id-token", "refresh-token", "access-token", "expiry")
 
 
 def ask_provider(provider: Entry, user: str, persist: bool) -> Credential:
+    """A valid token. Refreshed ones are kept in the provider's fields, because a refresh token may work only once."""
     with requiring("kubernetes"):
+        import certifi
         from kubernetes.client import Configuration
         from kubernetes.config.kube_config import KubeConfigLoader
-    name = f"The auth-provider {provider.text('name')}"
-    before = dict(provider.entry("config").fields)
+    name, kept = f"The auth-provider {provider.text('name')}", provider.entry("config").fields
+    # Without an authority, the client would not verify the issuer at all.
+    lent = {"idp-certificate-authority": ssl.get_default_verify_paths().cafile or certifi.where(), **kept}
     config = {
         "clusters": [{"name": "only", "cluster": {}}],
-        "users": [{"name": "only", "user": {"auth-provider": provider.fields}}],
+        "users": [{"name": "only", "user": {"auth-provider": {"name": provider.text("name"), "config": lent}}}],
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
     }
     client: Any = Configuration
     loader: Any = KubeConfigLoader
     settings = client()
     try:
-        # This writes new tokens into the provider's fields.
-        loader(config, "only").load_and_set(settings)
+        in_background(lambda: loader(config, "only").load_and_set(settings)).result(TIMEOUT)
     except Exception as error:  # noqa: BLE001 - it calls several libraries, whose messages may quote the tokens.
         raise ClusterError(f"{name} could not refresh its token ({type(error).__name__}). Log in again.") from None
-    token = settings.api_key.get("BearerToken") or settings.api_key.get("authorization")
-    if not token:
+    if not (token := settings.api_key.get("BearerToken") or settings.api_key.get("authorization")):
         raise ClusterError(f"{name} gave no token. Log in again, or change to an exec credential plugin.")
-    if persist and provider.file and provider.entry("config").fields != before:
-        _save(provider, provider.file.resolve(), user)
+    if fresh := {key: lent[key] for key in _REFRESHED if lent.get(key) != kept.get(key)}:
+        kept.update(fresh)
+        provider.fields["config"] = kept
+        if persist and provider.file:
+            _save(provider, provider.file.resolve(), user)
     return Credential(bearer(token), expires=time.time() + _RECHECK)
 
 

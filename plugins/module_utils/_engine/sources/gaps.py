@@ -49,6 +49,6 @@ def _sign_of_missing_pods(snapshot: Snapshot, lists: Counter[str]) -> str | None
         expected |= {str(namespace) for namespace, _ in usage.pods}
     if expected - seen:
         return f"it has workloads or metrics, but no pods, in {some(expected - seen)}"
-    if len(seen) == 1 and snapshot.namespaces.keys() != seen:
+    if len(seen) == 1 and lists["Pod"] <= 1 and snapshot.namespaces.keys() != seen:
         return f"all its pods are in the namespace {some(seen)}"
     return None
