@@ -1,0 +1,13 @@
+---
+- name: Install metrics-server and the descheduler
+  # Each inventory host is a cluster. With no inventory there is one cluster, and localhost stands for it.
+  hosts: "{{ evenkeel_hosts | default('all' if groups['all'] else 'localhost') }}"
+  connection: local
+  gather_facts: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  roles:
+    - role: evenkeel.k8s.metrics_server
+      tags: [metrics_server]
+    - role: evenkeel.k8s.descheduler
+      tags: [descheduler]

@@ -1,0 +1,107 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _descheduler_policy
+short_description: Prepare a policy for the upstream descheduler (private)
+description:
+  - B(Private to the roles of this collection.) It may change or go in any release.
+  - Validates a policy, converts it to v1alpha2, and tells which rights it needs. It writes nothing.
+  - Fails if that release of the descheduler cannot run the policy.
+version_added: 0.1.0
+author: The evenkeel.k8s developers
+extends_documentation_fragment:
+  - evenkeel.k8s.connection
+attributes:
+  check_mode:
+    description: The same as a real run.
+    support: full
+  diff_mode:
+    description: There is no change to show.
+    support: none
+options:
+  policy:
+    description: The policy, as a mapping or as YAML text.
+    type: raw
+  policy_file:
+    description: A file that holds the policy, in place of O(policy).
+    type: path
+  version:
+    description: The descheduler's release, such as V(v0.36.0).
+    type: str
+    required: true
+  offline:
+    description: Do not ask the cluster for the PriorityClasses that the policy names.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Prepare the policy
+  evenkeel.k8s._descheduler_policy:
+    policy_file: policy.yaml
+    version: v0.36.0
+  register: prepared
+"""
+
+RETURN = r"""
+text:
+  description: The v1alpha2 policy, as YAML.
+  returned: success
+  type: str
+needs:
+  description: The rights beyond those that every run needs.
+  returned: success
+  type: dict
+  contains:
+    claims:
+      description: Whether it watches PersistentVolumeClaims.
+      type: bool
+    metrics:
+      description: Whether it reads the metrics API.
+      type: bool
+    secrets_in:
+      description: The namespace of the Prometheus token, or an empty string.
+      type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._adapter import run
+from ..module_utils._engine.documents.yaml_writer import to_yaml
+from ..module_utils._engine.errors import InputError
+from ..module_utils._engine.execution.descheduler_release import check_priority_classes, needs, prometheus_url
+from ..module_utils._engine.policy.upstream import to_upstream
+from ..module_utils._engine.sources.connection import connect
+from ..module_utils._engine.sources.secrets import secrets_in_url
+
+ARGUMENT_SPEC: dict[str, Any] = {
+    "policy": {"type": "raw"},
+    "policy_file": {"type": "path"},
+    "version": {"type": "str", "required": True},
+    "offline": {"type": "bool", "default": False},
+}
+
+
+def job(module: AnsibleModule) -> dict[str, Any]:
+    options = module.params
+    policy = to_upstream(options["policy"], options["policy_file"])
+    if secrets := set(secrets_in_url(prometheus_url(policy))):
+        module.no_log_values.update(secrets)
+        raise InputError("The Prometheus URL holds a login, which a ConfigMap would expose. Use authToken instead.")
+    rights = needs(policy, options["version"])
+    if not options["offline"]:
+        check_priority_classes(connect(options), policy)
+    return {"changed": False, "text": to_yaml(policy), "needs": rights}
+
+
+def main() -> None:
+    run(ARGUMENT_SPEC, job, mutually_exclusive=[("policy", "policy_file")])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+---
+- name: Manage metrics-server in the cluster
+  when: metrics_server_state != 'rendered'
+  # Under the modules' own names, these add to the caller's defaults for the action group and do not replace them.
+  module_defaults:
+    evenkeel.k8s._metrics_provider: "{{ metrics_server_connection }}"
+    evenkeel.k8s._apply: "{{ metrics_server_connection }}"
+  block:
+    - name: Look for a metrics API that someone else provides
+      when: metrics_server_state == 'present'
+      evenkeel.k8s._metrics_provider:
+        wait: "{{ metrics_server_wait }}"
+        wait_timeout: "{{ metrics_server_wait_timeout }}"
+      register: __metrics_server_found
+
+    - name: Make metrics-server {{ metrics_server_state }}
+      when: metrics_server_state == 'absent' or __metrics_server_found.provider is none
+      evenkeel.k8s._apply:
+        name: metrics-server
+        manifests: >-
+          {{ lookup('ansible.builtin.template', 'metrics-server.yaml.j2') if metrics_server_state == 'present' else '' }}
+        wait: "{{ metrics_server_wait }}"
+        wait_timeout: "{{ metrics_server_wait_timeout }}"
+
+- name: Render metrics-server to a folder
+  when: metrics_server_state == 'rendered'
+  block:
+    - name: Make the folder for the manifests
+      ansible.builtin.file:
+        path: "{{ __metrics_server_folder }}"
+        state: directory
+        mode: u+rwx
+
+    - name: Write metrics-server.yaml
+      ansible.builtin.template:
+        src: metrics-server.yaml.j2
+        dest: "{{ __metrics_server_folder }}/metrics-server.yaml"
+        mode: "0644"
