@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import InputError
 from .budget import Budget, decode_budget
@@ -144,9 +144,10 @@ class Decoder:
             created=parse_time(metadata.get("creationTimestamp")),
             started=parse_time(status.get("startTime")),
             statuses=tuple(
-                [_status(s, init=True) for s in init_statuses]
+                [_status(s, "init") for s in init_statuses]
+                + [_status(s, "ephemeral") for s in status.get("ephemeralContainerStatuses") or ()]
                 + [
-                    _status(s, init=False)
+                    _status(s, "app")
                     for s in statuses
                     if s.get("restartCount") or "running" not in (s.get("state") or _NONE)
                 ]
@@ -206,12 +207,12 @@ def _claims(pod: str, volumes: list[Raw]) -> tuple[str, ...]:
     )
 
 
-def _status(raw: Raw, *, init: bool) -> ContainerStatus:
+def _status(raw: Raw, kind: Literal["app", "init", "ephemeral"]) -> ContainerStatus:
     state = raw.get("state") or _NONE
     waiting, ended = state.get("waiting") or _NONE, state.get("terminated") or _NONE
     return ContainerStatus(
         name=raw["name"],
-        init=init,
+        kind=kind,
         restarts=int(raw.get("restartCount") or 0),
         waiting=waiting.get("reason"),
         terminated=ended.get("reason"),

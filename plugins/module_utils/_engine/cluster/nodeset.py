@@ -124,13 +124,14 @@ class Column:
     each digit. All negative numbers count as -1.
     """
 
-    def __init__(self, nodes: Nodes, measure: Callable[[Node], int]) -> None:
+    def __init__(self, nodes: Nodes, measure: Callable[[Node], int], among: NodeSet = ANY) -> None:
         self._nodes = nodes
+        self._among = among
         self._measure = measure
         self._values: dict[int, int] = {}
         self._digits: list[NodeSet] = []
         self._seen = len(nodes.touched)
-        self._update(range(len(nodes.slots)))
+        self._update(node.index for node in nodes.among(among))
 
     def at_least(self, value: int) -> NodeSet:
         self._catch_up()
@@ -141,7 +142,7 @@ class Column:
         for digit in self._digits:
             result = result & digit if value & 1 else result | digit
             value >>= 1
-        return result & self._nodes.all
+        return result & self._nodes.all & self._among
 
     def highest(self, among: NodeSet) -> NodeSet:
         self._catch_up()
@@ -159,6 +160,8 @@ class Column:
         digits = self._digits
         for index in indexes:
             node = self._nodes.slots[index]
+            if not node.bit & self._among:
+                continue
             value = max(self._measure(node) + 1, 0)
             flips = value ^ self._values.get(index, 0)
             if flips:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .selectors import Labels
 from .spec import PodSpec
+
+# The phase of a pod that we have booked on a node before the scheduler bound it.
+ASSUMED = "Assumed"
 
 
 class Ref(NamedTuple):
@@ -27,7 +31,7 @@ class Owner(NamedTuple):
 
 class ContainerStatus(NamedTuple):
     name: str
-    init: bool
+    kind: Literal["app", "init", "ephemeral"]
     restarts: int
     waiting: str | None  # the reason
     terminated: str | None  # the reason
@@ -77,6 +81,19 @@ class Pod:
     @property
     def serving(self) -> bool:
         return self.ready and self.active
+
+    @property
+    def owner_kind(self) -> str:
+        return self.owner.ref.kind if self.owner else ""
+
+    def owned_by(self, kinds: Collection[str]) -> bool:
+        """As a policy names kinds: without their API group."""
+        return self.owner_kind.partition(".")[0] in kinds
+
+    @property
+    def static(self) -> bool:
+        source = self.annotations.get("kubernetes.io/config.source", "api")
+        return self.owner_kind == "Node" or source != "api" or "kubernetes.io/config.mirror" in self.annotations
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -21,7 +21,7 @@ from .successor import successor_labels, successor_spec
 from .surroundings import Autoscaler, LimitRange, Namespace, PriorityClass, Service
 from .usage import Usage
 from .volumes import AttachLimits, Claim, Volume
-from .workload import Controller, Workload
+from .workload import Controller, Template, Workload
 
 Key = tuple[str, str]  # namespace and name
 # How a running pod feels about a newcomer: it forbids it, requires it, or prefers it by a signed weight.
@@ -211,23 +211,28 @@ class Snapshot:
         """The pods of one direct owner, in any phase."""
         return list(self._owned[owner].values())
 
-    def successor(self, pod: Pod) -> Pod:
-        """The pod that its owner would create in its place, not yet on a node."""
+    def template_of(self, pod: Pod) -> Template | None:
         controller = self.controller_of(pod)
-        template = controller.template if controller else None
-        labels = successor_labels(pod, template)
+        return controller.template if controller else None
+
+    def successor_spec(self, pod: Pod) -> PodSpec:
+        template = self.template_of(pod)
         key = (pod.spec, template.spec if template else None, pod.edited)
         spec = self._successors.get(key)
         if spec is None:
-            spec = self._successors[key] = successor_spec(pod, template, labels)
+            spec = self._successors[key] = successor_spec(pod, template, successor_labels(pod, template))
+        return spec
+
+    def successor(self, pod: Pod) -> Pod:
+        """The pod that its owner would create in its place, not yet on a node."""
         return Pod(
             uid=f"{pod.uid}+",
             namespace=pod.namespace,
             name=f"{pod.name}+",
-            labels=labels,
+            labels=successor_labels(pod, self.template_of(pod)),
             annotations=pod.annotations,
             owner=pod.owner,
-            spec=spec,
+            spec=self.successor_spec(pod),
             claims=pod.claims,
             created=self.now,
             started=self.now,

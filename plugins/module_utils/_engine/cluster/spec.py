@@ -6,18 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .constraints import NodeTerm, PodTerm, Spread, node_term, node_terms, pod_term, spread
+from .constraints import PREFERRED, REQUIRED, NodeTerm, PodTerm, Spread, node_term, node_terms, pod_term, spread
 from .containers import Container, Qos, Role, peak, qos_class
 from .quantity import CPU, MEMORY, PODS, Resources, largest, parse_resources, total
-from .selectors import Raw, Selector, match_labels
+from .selectors import KNOWN_OPERATORS, Raw, Selector, match_labels
 from .taints import Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
 # When it scores nodes, the scheduler assumes this much for a container that states no request.
 _ASSUMED = {CPU: 100, MEMORY: 200 * 1024**2}
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _PLAIN_VOLUMES = frozenset(
     {"name", "configMap", "secret", "projected", "downwardAPI", "emptyDir", "hostPath", "persistentVolumeClaim"}
     | {"nfs", "csi", "image", "gitRepo", "cephfs", "glusterfs", "azureFile"}
@@ -28,6 +26,9 @@ class HostPort(NamedTuple):
     port: int
     protocol: str
     address: str
+
+    def clashes(self, other: HostPort) -> bool:
+        return self[:2] == other[:2] and (self.address == other.address or "0.0.0.0" in (self.address, other.address))
 
 
 @dataclass(slots=True, eq=False)
@@ -75,6 +76,16 @@ class PodSpec:
             self.qos = qos_class((container.requests, container.limits) for container in self.containers)
 
     @property
+    def unknown_operator(self) -> str | None:
+        """One from a newer Kubernetes, in a constraint that must hold."""
+        if not (self.required_nodes or self.affinity or self.anti_affinity or self.spread):
+            return None
+        rules: tuple[PodTerm | Spread, ...] = (*self.affinity, *self.anti_affinity, *self.spread)
+        selectors = [term.labels for term in self.required_nodes] + [rule.selector for rule in rules]
+        operators = (requirement.operator for selector in selectors for requirement in selector.requirements)
+        return next((operator for operator in operators if operator not in KNOWN_OPERATORS), None)
+
+    @property
     def limits(self) -> Resources:
         """Overhead is added only to a limit that is set."""
         limits = peak(self.containers, lambda c: c.limits) | self.pod_limits
@@ -105,18 +116,18 @@ def decode_spec(
         runtime_class=raw.get("runtimeClassName") or "",
         grace_period=30 if grace_period is None else int(grace_period),
         node_selector=match_labels(raw.get("nodeSelector")),
-        required_nodes=node_terms(nodes.get(_REQUIRED)),
-        preferred_nodes=tuple((int(t["weight"]), node_term(t["preference"])) for t in nodes.get(_PREFERRED) or ()),
+        required_nodes=node_terms(nodes.get(REQUIRED)),
+        preferred_nodes=tuple((int(t["weight"]), node_term(t["preference"])) for t in nodes.get(PREFERRED) or ()),
         tolerations=tuple(
             Toleration(t.get("key") or "", t.get("operator") or "Equal", t.get("value") or "", t.get("effect") or "")
             for t in raw.get("tolerations") or ()
         ),
-        affinity=tuple(pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
-        anti_affinity=tuple(pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
+        affinity=tuple(pod_term(term, namespace) for term in near.get(REQUIRED) or ()),
+        anti_affinity=tuple(pod_term(term, namespace) for term in apart.get(REQUIRED) or ()),
         preferences=tuple(
             (sign * int(term["weight"]), pod_term(term["podAffinityTerm"], namespace))
             for sign, side in ((1, near), (-1, apart))
-            for term in side.get(_PREFERRED) or ()
+            for term in side.get(PREFERRED) or ()
         ),
         spread=tuple(map(spread, raw.get("topologySpreadConstraints") or ())),
         ports=tuple(

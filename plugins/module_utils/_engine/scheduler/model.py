@@ -1,0 +1,189 @@
+"""Where would this pod land? A model of kube-scheduler's filters and scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..cluster.node import Node
+from ..cluster.nodeset import Column, NodeSet
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..cluster.spec import HostPort, PodSpec
+from ..cluster.taints import PREFER_NO_SCHEDULE, STEER, tolerates
+from .affinity import Affinity
+from .nodes import NodeFilters
+from .profile import DEFAULT_PROFILES, Profiles, SchedulerProfile
+from .ranking import Ranking
+from .resources import ResourceScore, falls_with_load
+from .sampling import chance_to_see, stretches
+from .spread import Spreading
+from .tiers import Tiers, add, rescale, tally
+from .volumes import Volumes
+
+_MIB = 1024**2
+# Up to this many nodes, every prediction scores them all.
+_SMALL = 100
+
+
+class Scheduler:
+    def __init__(self, snapshot: Snapshot, profiles: Profiles = DEFAULT_PROFILES) -> None:
+        self._snapshot = snapshot
+        self._nodes = snapshot.nodes
+        self._profiles = profiles
+        self.filters = NodeFilters(snapshot.nodes)
+        self.spreading = Spreading(snapshot, self.filters)
+        self.affinity = Affinity(snapshot, self.filters)
+        self._volumes = Volumes(snapshot, self.filters)
+        self._free: dict[str, Column] = {}
+        self._bounds: dict[tuple[SchedulerProfile, bool], Column | None] = {}
+
+    def profile(self, pod: Pod) -> SchedulerProfile:
+        return self._profiles.get(pod.spec.scheduler) or next(iter(self._profiles.values()))
+
+    def doubt(self, pod: Pod) -> str | None:
+        """Why we cannot say where such a pod would land."""
+        spec = pod.spec
+        if spec.scheduler not in self._profiles:
+            return f"its scheduler is {spec.scheduler}, which scheduler_config does not describe"
+        if spec.resource_claims:
+            return "it has resource claims, and we cannot tell which nodes could meet them"
+        if spec.gated:
+            return "a new pod would wait behind a scheduling gate"
+        if spec.unknown_operator:
+            return f"one of its selectors uses the operator {spec.unknown_operator}, which we don't know"
+        terms = (*spec.affinity, *spec.anti_affinity)
+        if terms and "Namespace" not in self._snapshot.kinds and any(term.namespace_selector for term in terms):
+            return "its affinity selects namespaces by label, and we could not read the namespaces"
+        return self._volumes.doubt(pod) if pod.claims or spec.opaque_volumes else None
+
+    def checks(self, pod: Pod) -> Iterator[tuple[str, NodeSet]]:
+        """Each filter: what is wrong with the nodes that fail it, and the nodes that pass."""
+        spec, profile = pod.spec, self.profile(pod)
+        yield "cordoned", self.filters.schedulable(spec)
+        yield "with a taint that it does not tolerate", self.filters.tolerated(spec)
+        allowed = self.filters.affinity(spec) & self.filters.matching(profile.added_required_nodes)
+        yield "outside its node selector or affinity", allowed
+        if pod.claims:
+            yield from self._volumes.checks(pod)
+        for port in spec.ports:
+            yield f"with host port {port.port} in use", ~self._port_taken(port)
+        for resource, amount in spec.requests.items():
+            yield f"short of {resource}", self.free(resource).at_least(amount)
+        for skew in self.spreading.skews(pod, self.spreading.constraints(pod, profile, hard=True)):
+            yield f"against its spread by {skew.constraint.topology_key}", self.spreading.within(pod, skew)
+        if spec.affinity:
+            yield "outside its pod affinity", self.affinity.attracted(pod, self.affinity.companions(pod))
+        yield "ruled out by pod anti-affinity", ~self.affinity.repelled(pod)
+
+    def feasible(self, pod: Pod) -> NodeSet:
+        nodes = self._nodes.all
+        for _, passing in self.checks(pod):
+            nodes &= passing
+            if not nodes:
+                break
+        return nodes
+
+    def explain(self, pod: Pod, among: NodeSet) -> str:
+        """Why these nodes fail, each counted for the first filter that it fails."""
+        among &= self._nodes.all
+        faults = []
+        for fault, passing in self.checks(pod):
+            if failing := among & ~passing:
+                count = failing.bit_count()
+                faults.append(f"{next(self._nodes.among(failing)).name if count == 1 else f'{count} nodes'} {fault}")
+            among &= passing
+        return ", ".join(faults)
+
+    def free(self, resource: str) -> Column:
+        if resource not in self._free:
+            self._free[resource] = Column(self._nodes, partial(_free, resource))
+        return self._free[resource]
+
+    def _port_taken(self, port: HostPort) -> NodeSet:
+        taken = 0
+        for user in self._snapshot.port_users[port.port].values():
+            if any(map(port.clashes, user.spec.ports)):
+                taken |= self._nodes[user.node].bit
+        return taken
+
+    def rank(self, pod: Pod, feasible: NodeSet) -> Ranking:
+        """`feasible` is not empty."""
+        spec, profile = pod.spec, self.profile(pod)
+        others: Tiers = {0: feasible}
+        for plugin, scores in (
+            ("NodeAffinity", self._preference_scores(spec, profile, feasible)),
+            ("PodTopologySpread", self.spreading.scores(pod, profile, feasible)),
+            ("InterPodAffinity", self.affinity.scores(pod, profile, feasible)),
+            ("ImageLocality", self._image_scores(spec, feasible)),
+        ):
+            if scores:
+                others = add(others, [(profile.weights[plugin] * score, nodes) for score, nodes in scores.items()])
+        balanced = any(name in spec.requests for name in profile.balanced_resources)
+        return Ranking(
+            nodes=self._nodes,
+            feasible=feasible,
+            others=others,
+            soft_taints=tally(
+                feasible, self.filters.remember(("soft", spec.tolerations), partial(self._soft_taints, spec))
+            ),
+            taint_weight=profile.weights["TaintToleration"],
+            steerable=not tolerates(spec.tolerations, STEER),
+            resources=ResourceScore(profile, spec.requests, spec.scored, balanced=balanced),
+            bound=self._bound(profile, balanced) if len(self._nodes) > _SMALL else None,
+        )
+
+    def samples(self, pod: Pod, feasible: NodeSet) -> bool:
+        """Whether the scheduler would score only some of these nodes."""
+        return feasible.bit_count() > self.profile(pod).sample_size(len(self._nodes))
+
+    def chance_to_see(self, pod: Pod, wanted: NodeSet, feasible: NodeSet) -> float:
+        parts = self.filters.remember("stretches", partial(stretches, self._nodes))
+        return chance_to_see(wanted, feasible, parts, self.profile(pod).sample_size(len(self._nodes)))
+
+    def _bound(self, profile: SchedulerProfile, balanced: bool) -> Column | None:
+        if (profile, balanced) not in self._bounds:
+            score = ResourceScore(profile, {}, {}, balanced=balanced)
+            rounding = score.most // 100
+
+            def bound(node: Node) -> int:
+                return score.of(node, vacated=True) + rounding
+
+            self._bounds[profile, balanced] = Column(self._nodes, bound) if falls_with_load(profile) else None
+        return self._bounds[profile, balanced]
+
+    def _soft_taints(self, spec: PodSpec) -> list[tuple[float, NodeSet]]:
+        taints = self._nodes.taints.items()
+        return [
+            (1, nodes) for t, nodes in taints if t.effect == PREFER_NO_SCHEDULE and not tolerates(spec.tolerations, t)
+        ]
+
+    def _preference_scores(self, spec: PodSpec, profile: SchedulerProfile, feasible: NodeSet) -> Tiers:
+        terms = spec.preferred_nodes + profile.added_preferred_nodes
+        if not terms:
+            return {}
+        raw = tally(feasible, ((weight, self.filters.matching((term,))) for weight, term in terms))
+        most = max(raw)
+        return rescale(raw, lambda weight: 100 * weight // most) if most else {}
+
+    def _image_scores(self, spec: PodSpec, feasible: NodeSet) -> Tiers:
+        images = self.filters.remember("images", self._images)
+        if not images:
+            return {}
+        names = (c.image if c.image.rfind(":") > c.image.rfind("/") else f"{c.image}:latest" for c in spec.containers)
+        held = (images[name] for name in names if name in images)
+        raw = tally(feasible, ((int(size * (nodes.bit_count() / len(self._nodes))), nodes) for size, nodes in held))
+        low, high = 23 * _MIB, 1000 * _MIB * len(spec.containers)
+        return rescale(raw, lambda size: 100 * (min(max(size, low), high) - low) // (high - low))
+
+    def _images(self) -> dict[str, tuple[int, NodeSet]]:
+        images: dict[str, tuple[int, NodeSet]] = {}
+        for node in self._nodes:
+            for name, size in node.images.items():
+                first_size, nodes = images.get(name, (size, 0))
+                images[name] = (first_size, nodes | node.bit)
+        return images
+
+
+def _free(resource: str, node: Node) -> int:
+    return node.allocatable.get(resource, 0) - node.requested.get(resource, 0)

@@ -1,0 +1,97 @@
+"""The two scores that follow from a node's requests: NodeResourcesFit and NodeResourcesBalancedAllocation."""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+
+from ..cluster.node import Node
+from ..cluster.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Resources
+from .profile import SchedulerProfile
+
+_ALWAYS_SCORED = (CPU, MEMORY, EPHEMERAL_STORAGE)
+_NOTHING: Resources = {}
+
+
+class ResourceScore:
+    """Their weighted sum, for a pod with these requests. `scored` is its cpu and memory with absent ones assumed."""
+
+    def __init__(self, profile: SchedulerProfile, requests: Resources, scored: Resources, *, balanced: bool) -> None:
+        self._profile = profile
+        self._fit_weight = profile.weights["NodeResourcesFit"]
+        self._balance_weight = profile.weights["NodeResourcesBalancedAllocation"] if balanced else 0
+        # An extended resource counts only for a pod that requests it.
+        self._fit = [
+            (name, weight, scored.get(name, requests.get(name, 0)), name in (CPU, MEMORY))
+            for name, weight in profile.scored_resources
+            if name in _ALWAYS_SCORED or name in requests
+        ]
+        self._balance = [
+            (name, requests.get(name, 0))
+            for name in profile.balanced_resources
+            if name in _ALWAYS_SCORED or name in requests
+        ]
+        self.most = 100 * (self._fit_weight + self._balance_weight)
+
+    def of(self, node: Node, *, vacated: bool = False) -> int:
+        """With `vacated`, as it will be once the node's terminating pods are gone."""
+        gone = node.leaving if vacated else _NOTHING
+        score = self._fit_weight * self._fit_score(node, gone)
+        return score + self._balance_weight * self._balance_score(node, gone) if self._balance_weight else score
+
+    def _fit_score(self, node: Node, gone: Resources) -> int:
+        scoring, points, weights = self._profile.scoring, 0, 0
+        for name, weight, amount, assumed in self._fit:
+            if allocatable := node.allocatable.get(name):
+                used = min(
+                    (node.scored if assumed else node.requested).get(name, 0) - gone.get(name, 0) + amount, allocatable
+                )
+                if scoring == "LeastAllocated":
+                    score = 100 * (allocatable - used) // allocatable
+                elif scoring == "MostAllocated":
+                    score = 100 * used // allocatable
+                elif not (score := _along(self._profile.shape, 100 * used // allocatable)):
+                    continue
+                points += score * weight
+                weights += weight
+        if not weights:
+            return 0
+        return math.floor(points / weights + 0.5) if scoring == "RequestedToCapacityRatio" else points // weights
+
+    def _balance_score(self, node: Node, gone: Resources) -> int:
+        shares = [
+            min((node.requested.get(name, 0) - gone.get(name, 0) + amount) / allocatable, 1.0)
+            for name, amount in self._balance
+            if (allocatable := node.allocatable.get(name))
+        ]
+        if len(shares) == 2:
+            deviation = abs(shares[0] - shares[1]) / 2
+        elif len(shares) > 2:
+            mean = sum(shares) / len(shares)
+            deviation = math.sqrt(sum((share - mean) ** 2 for share in shares) / len(shares))
+        else:
+            deviation = 0
+        return int((1 - deviation) * 100)
+
+
+def _along(shape: tuple[tuple[int, int], ...], utilization: int) -> int:
+    if utilization <= shape[0][0]:
+        return 10 * shape[0][1]
+    for (left, low), (right, high) in pairwise(shape):
+        if utilization <= right:
+            return 10 * low + int(10 * (high - low) * (utilization - left) / (right - left))
+    return 10 * shape[-1][1]
+
+
+def falls_with_load(profile: SchedulerProfile) -> bool:
+    """Whether a pod can only lower a node's score, so that the score without it is a bound.
+
+    With the default settings, the two scores add up to 200 less the percentage of the node's fuller resource.
+    """
+    default = SchedulerProfile()
+    return (
+        profile.scoring == default.scoring
+        and sorted(profile.scored_resources) == sorted(default.scored_resources)
+        and sorted(profile.balanced_resources) == sorted(default.balanced_resources)
+        and profile.weights["NodeResourcesFit"] >= profile.weights["NodeResourcesBalancedAllocation"]
+    )

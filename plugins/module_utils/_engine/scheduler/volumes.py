@@ -1,0 +1,93 @@
+"""The filters for persistent volumes: their node affinity, their zones, and the nodes' attach limits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from ..cluster.node import Node
+from ..cluster.nodeset import Column, NodeSet
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..cluster.volumes import PLACE_LABELS, Volume
+from .nodes import NodeFilters
+
+_UNLIMITED = 1023
+
+
+class Volumes:
+    def __init__(self, snapshot: Snapshot, filters: NodeFilters) -> None:
+        self._snapshot = snapshot
+        self._filters = filters
+        self._free_slots: dict[str, Column] = {}
+
+    def doubt(self, pod: Pod) -> str | None:
+        if pod.spec.opaque_volumes:
+            return f"we cannot tell where its volume {pod.spec.opaque_volumes[0]} would be available"
+        for name in pod.claims:
+            claim, volume = self._snapshot.claims.get((pod.namespace, name)), self._volume(pod.namespace, name)
+            if not claim or not volume:
+                return f"its claim {name} is not bound to a volume that we can read"
+            if claim.deleting:
+                return f"its claim {name} is being deleted, so a new pod could not use it"
+            if volume.host_path and not volume.nodes:
+                return f"its claim {name} is a hostPath, whose data would stay behind"
+            shared = any(user.uid != pod.uid for user in self._snapshot.claim_users[pod.namespace, name].values())
+            if shared and claim.access_modes == ("ReadWriteOnce",):
+                return f"it shares the ReadWriteOnce claim {name}, which could not be attached to a second node"
+        return None
+
+    def checks(self, pod: Pod) -> Iterator[tuple[str, NodeSet]]:
+        by_driver: dict[str, list[str]] = {}
+        for name in dict.fromkeys(pod.claims):
+            if volume := self._volume(pod.namespace, name):
+                yield f"out of reach of volume {volume.name} (claim {name})", self._reach(volume)
+                exclusive = "ReadWriteOncePod" in self._snapshot.claims[pod.namespace, name].access_modes
+                if exclusive and self._snapshot.claim_users[pod.namespace, name]:
+                    yield f"claim {name} is in use", 0
+                if volume.driver:
+                    by_driver.setdefault(volume.driver, []).append(name)
+        for driver, claims in by_driver.items():
+            yield f"at the attach limit of {driver}", self._attachable(pod.namespace, driver, claims)
+
+    def _volume(self, namespace: str, name: str) -> Volume | None:
+        claim = self._snapshot.claims.get((namespace, name))
+        return self._snapshot.volumes.get(claim.volume or "") if claim else None
+
+    def _reach(self, volume: Volume) -> NodeSet:
+        nodes = self._filters.matching(volume.nodes)
+        if not volume.places:
+            return nodes
+        return nodes & self._filters.remember(
+            ("places", volume.places), lambda: self._snapshot.nodes.where(partial(_in_place, volume))
+        )
+
+    def _attachable(self, namespace: str, driver: str, claims: list[str]) -> NodeSet:
+        if driver not in self._free_slots:
+            self._free_slots[driver] = Column(self._snapshot.nodes, partial(self._slots, driver))
+        free = self._free_slots[driver]
+        nodes = free.at_least(len(claims))
+        attached = Counter(
+            node
+            for name in claims
+            for node in {user.node for user in self._snapshot.claim_users[namespace, name].values()}
+        )
+        for name, count in attached.items():
+            missing = len(claims) - count
+            nodes |= self._snapshot.nodes[name].bit & free.at_least(missing or -1)
+        return nodes
+
+    def _slots(self, driver: str, node: Node) -> int:
+        limits = self._snapshot.attach_limits.get(node.name)
+        if not limits or driver not in limits.by_driver:
+            return _UNLIMITED
+        volumes = (self._volume(pod.namespace, name) for pod in node.pods.values() for name in pod.claims)
+        return limits.by_driver[driver] - len({volume.name for volume in volumes if volume and volume.driver == driver})
+
+
+def _in_place(volume: Volume, node: Node) -> bool:
+    """A node that says nothing of its zone or region passes."""
+    return not any(key in node.labels for key in PLACE_LABELS) or all(
+        node.labels.get(key, node.labels.get(PLACE_LABELS[key])) in values for key, values in volume.places
+    )

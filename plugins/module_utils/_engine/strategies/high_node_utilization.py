@@ -1,0 +1,119 @@
+"""HighNodeUtilization: empty little-used nodes altogether, so that an autoscaler can remove them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Self
+
+from ..cluster.node import Node
+from ..cluster.nodeset import NodeSet, node_set
+from ..cluster.pod import Pod
+from ..cluster.quantity import CPU, MEMORY, percent
+from ..cluster.scope import Scope
+from .arguments import Fields
+from .base import Binds, Problem, Remedy, Strategy, Veto
+from .utilization import Percentages, read_percentages
+
+
+@dataclass(kw_only=True)
+class HighNodeUtilization(Strategy):
+    name = "HighNodeUtilization"
+    balances = True
+
+    thresholds: Percentages
+    number_of_nodes: int = 0  # it acts only when more nodes than this are under the thresholds
+    only_thresholding: bool = False  # a node counts as empty once no pod requests a listed resource
+    emptying: NodeSet = field(default=0, init=False)
+    sparse: list[Node] = field(default_factory=list, init=False)  # those that it would empty, least used first
+    spare: NodeSet = field(default=0, init=False)  # those, and the nodes that are empty already
+    _active: bool = field(default=False, init=False)
+
+    @classmethod
+    def read(cls, args: Fields) -> Self:
+        return cls(
+            scope=Scope(*args.include_exclude("evictableNamespaces")),
+            number_of_nodes=args.integer("numberOfNodes") or 0,
+            only_thresholding=bool(args.texts("evictionModes", ("OnlyThresholdingResources",))),
+            thresholds=read_percentages(args, "thresholds") or args.missing("thresholds"),
+        )
+
+    def tenants(self, node: Node) -> list[Pod]:
+        """The pods that keep the node from being empty."""
+        return [
+            pod
+            for pod in node.pods.values()
+            if not pod.terminating and pod.owner_kind != "DaemonSet" and not pod.static
+            if not self.only_thresholding or not self.thresholds.keys().isdisjoint(pod.spec.requests)
+        ]
+
+    def shares(self, node: Node) -> dict[str, float]:
+        return {name: percent(node.load(name), node.allocatable.get(name, 0)) for name in self.thresholds}
+
+    def is_under(self, node: Node) -> bool:
+        return all(round(share, 9) <= self.thresholds[name] for name, share in self.shares(node).items())
+
+    def survey(self) -> None:
+        under = list(filter(self.is_under, self.context.snapshot.nodes.among(self.context.nodes())))
+        self._active |= len(under) > self.number_of_nodes
+        held = [node for node in under if self.tenants(node)]
+        self.sparse = sorted(held, key=lambda node: (not node.bit & self.emptying, sum(self.shares(node).values())))
+        removable = (node for node in under if not node.scale_down_disabled)
+        self.spare = node_set(node for node in removable if all(map(self.context.movable, self.tenants(node))))
+
+    def problems(self) -> list[Problem]:
+        return [_Sparse(self, node) for node in self.sparse] if self._active else []
+
+    def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
+        yield Veto(self.emptying, Binds.ALL, "it would refill a node that this run empties")
+        yield Veto(self.spare if self._active else 0, Binds.NONE, "it would occupy a node that could be freed")
+
+    def idle(self) -> str:
+        if self.sparse and not self._active:
+            return f"numberOfNodes asks for more than {self.number_of_nodes} nodes under the thresholds"
+        return "no node that holds pods is under the thresholds"
+
+
+class _Sparse(Problem):
+    whole = True
+    wanted = "that stays in use can take it"
+    strategy: HighNodeUtilization
+    node: Node
+
+    def __init__(self, strategy: HighNodeUtilization, node: Node) -> None:
+        self.strategy = strategy
+        self.node = node
+
+    def describe(self) -> str | None:
+        if not self.strategy.tenants(self.node) or not self.strategy.is_under(self.node):
+            return None
+        shares = ", ".join(f"{name} {share:.1f}%" for name, share in self.strategy.shares(self.node).items())
+        return f"{self.node.name} is little used ({shares}) and could be emptied"
+
+    def obstacle(self) -> str | None:
+        return (
+            "its scale-down is disabled, so emptying it would free nothing" if self.node.scale_down_disabled else None
+        )
+
+    def remedies(self) -> Iterator[Remedy]:
+        """Into the nodes that stay anyway; failing that, also into the fullest few of those that could go."""
+        strategy = self.strategy
+        # The largest pods are the hardest to place.
+        pods = sorted(
+            strategy.tenants(self.node), key=lambda pod: [-pod.spec.requests.get(n, 0) for n in (CPU, MEMORY)]
+        )
+        staying = strategy.context.nodes() & ~strategy.spare
+        reserve = [n for n in reversed(strategy.sparse) if n.bit & strategy.spare & ~strategy.emptying & ~self.node.bit]
+        count = 0
+        while True:
+            yield Remedy(tuple(pods), destinations=staying | node_set(reserve[:count]))
+            if count >= len(reserve):
+                return
+            count = 2 * count or 1
+
+    def destinations(self, old: Pod, new: Pod) -> NodeSet:
+        return ~self.strategy.emptying
+
+    def begun(self, remedy: Remedy) -> None:
+        self.strategy.emptying |= self.node.bit
+        self.strategy.spare &= ~remedy.destinations

@@ -1,0 +1,102 @@
+"""RemovePodsViolatingPodAffinity: bring pods back to the pods that they need, or would like, beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ..cluster.constraints import PREFERRED, REQUIRED, PodTerm
+from ..cluster.nodeset import ANY, NodeSet
+from ..cluster.pod import Pod
+from ..scheduler.tiers import Tiers, tally
+from .arguments import Fields
+from .base import Binds, PodProblem, Problem, Strategy, Veto
+
+
+@dataclass(kw_only=True)
+class RemovePodsViolatingPodAffinity(Strategy):
+    name = "RemovePodsViolatingPodAffinity"
+
+    required: bool = True
+    preferred: bool = False
+
+    @classmethod
+    def read(cls, args: Fields) -> Self:
+        types = args.texts("podAffinityType", (REQUIRED, PREFERRED)) or (REQUIRED,)
+        return cls(scope=args.scope(), required=REQUIRED in types, preferred=PREFERRED in types)
+
+    def problems(self) -> Iterator[Problem]:
+        pods = [pod for pod in self.pods() if pod.spec.affinity or (self.preferred and pod.spec.preferences)]
+        for pod in sorted(pods, key=self.context.standing):
+            if self._broken(pod):
+                yield _Broken(self, pod, self._broken)
+            elif self._outdone(pod):
+                yield _Outdone(self, pod, self._outdone)
+
+    def _broken(self, pod: Pod) -> str | None:
+        if self.required and not self.context.snapshot.nodes[pod.node].bit & self.meeting(pod, pod):
+            return f"{pod.node} no longer meets its affinity to {' and '.join(map(str, pod.spec.affinity))}"
+        return None
+
+    def meeting(self, old: Pod, new: Pod) -> NodeSet:
+        if not new.spec.affinity:
+            return ANY
+        affinity = self.context.scheduler.affinity
+        return affinity.attracted(new, [p for p in affinity.companions(new) if p is not old and not p.terminating])
+
+    def _outdone(self, pod: Pod) -> str | None:
+        if self.preferred and self.better(pod, pod) & self.context.scheduler.filters.eligible(pod.spec):
+            return f"other nodes meet its preferred pod affinity better than {pod.node} does"
+        return None
+
+    def better(self, old: Pod, new: Pod) -> NodeSet:
+        weights, here = self._weights(old, new), self.context.snapshot.nodes[old.node].bit
+        current = next((weight for weight, nodes in weights.items() if nodes & here), 0)
+        return sum(nodes for weight, nodes in weights.items() if weight > current)
+
+    def _weights(self, old: Pod, new: Pod) -> Tiers:
+        wishes = ((weight, self._near(term, old)) for weight, term in new.spec.preferences if weight > 0)
+        return tally(self.context.snapshot.nodes.all, wishes)
+
+    def _near(self, term: PodTerm, *without: Pod) -> NodeSet:
+        pods = (p for p in self.context.snapshot.pods_matching(term) if not p.terminating and p not in without)
+        return self.context.scheduler.affinity.near(pods, term.topology_key)
+
+    def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
+        snapshot, scheduler = self.context.snapshot, self.context.scheduler
+        for holder, stance, term in snapshot.stances_toward(old):
+            watched = self.required if stance == "requires" else self.preferred and stance != "forbids" and stance > 0
+            if watched and holder is not old and holder.active and self.scope.has_pod(holder):
+                domain = scheduler.filters.around(holder.node, term.topology_key)
+                if domain & snapshot.nodes[old.node].bit and not domain & self._near(term, old, holder):
+                    yield Veto(
+                        ~domain, Binds.BALANCE, f"it would leave {holder.name} without the pod that it needs nearby"
+                    )
+        if self.preferred and new.spec.preferences and self.scope.has_pod(new):
+            weights = self._weights(old, new)
+            within_reach = (scheduler.feasible(new) | snapshot.nodes[old.node].bit) & scheduler.filters.eligible(
+                new.spec
+            )
+            best = max((weight for weight, nodes in weights.items() if nodes & within_reach), default=0)
+            worse = sum(nodes for weight, nodes in weights.items() if weight < best)
+            yield Veto(worse, Binds.BALANCE, "it would still prefer to be near other pods")
+
+    def idle(self) -> str:
+        return "every pod is near the pods that it needs"
+
+
+class _Broken(PodProblem):
+    wanted = "meets its pod affinity"
+    strategy: RemovePodsViolatingPodAffinity
+
+    def destinations(self, old: Pod, new: Pod) -> NodeSet:
+        return self.strategy.meeting(old, new)
+
+
+class _Outdone(PodProblem):
+    wanted = "that it prefers can take it"
+    strategy: RemovePodsViolatingPodAffinity
+
+    def destinations(self, old: Pod, new: Pod) -> NodeSet:
+        return super().destinations(old, new) & self.strategy.better(old, new)

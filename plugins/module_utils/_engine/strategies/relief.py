@@ -1,0 +1,140 @@
+"""What LowNodeUtilization and LowNodeLoad share: take pods off nodes that are over target, for under-used ones."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..cluster.node import Node
+from ..cluster.nodeset import NodeSet
+from ..cluster.pod import Pod
+from ..cluster.quantity import Resources
+from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
+from .utilization import Survey
+
+
+@dataclass(kw_only=True)
+class Relief(Strategy):
+    balances = True
+
+    number_of_nodes: int = 0  # it acts only when more nodes than this are under-used
+    surveys: list[Survey] = field(default_factory=list, init=False)
+    # By pool, the nodes that were under-used at any point of the run. Filling them does not switch it off.
+    _takers: dict[str, NodeSet] = field(default_factory=dict, init=False)
+
+    @abstractmethod
+    def take_surveys(self) -> list[Survey]: ...
+
+    def severity(self, survey: Survey, node: Node) -> float:
+        return max(survey.percent(node, name) - limit for name, limit in survey.high.items())
+
+    def hesitation(self, survey: Survey, node: Node) -> str | None:
+        """Why a node that is over target is not yet acted on."""
+        return None
+
+    def label(self, resource: str) -> str:
+        return resource
+
+    def weight(self, survey: Survey, resource: str) -> float:
+        return 1
+
+    def standing(self, pod: Pod) -> Rank:
+        return self.context.standing(pod)
+
+    def selects(self, pod: Pod) -> bool:
+        return True
+
+    def survey(self) -> None:
+        self.surveys = self.take_surveys()
+        for survey in filter(self._active, self.surveys):
+            self._takers[survey.pool] = self.takers(survey) | survey.under
+
+    def _active(self, survey: Survey) -> bool:
+        return survey.under.bit_count() > self.number_of_nodes
+
+    def takers(self, survey: Survey) -> NodeSet:
+        return self._takers.get(survey.pool, 0)
+
+    def problems(self) -> list[Problem]:
+        over = [(survey, node) for survey in self.surveys for node in survey.members if survey.excess(node)]
+        return [_Overload(self, survey, node) for survey, node in sorted(over, key=lambda pair: -self.severity(*pair))]
+
+    def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
+        for survey in self.surveys:
+            binds = Binds.BALANCE if self._active(survey) else Binds.NONE
+            full = survey.nodes & ~survey.room_for(survey.meter.arriving(old, new))
+            yield Veto(full, binds, f"the node would be over the target of {self.name}")
+
+    def room_for(self, survey: Survey, old: Pod, new: Pod) -> NodeSet:
+        return survey.room_for(survey.meter.arriving(old, new))
+
+    def idle(self) -> str:
+        if len(self.surveys) != 1 or not self.surveys[0].members:
+            return (
+                "no node is over its pool's target"
+                if any(s.members for s in self.surveys)
+                else "it has no node to measure"
+            )
+        targets = ", ".join(f"{self.label(name)} {limit:.4g}%" for name, limit in self.surveys[0].high.items())
+        return f"no node is over the target ({targets})"
+
+
+class _Overload(Problem):
+    insists = True
+    wanted = "that is under-used has room for it within the target"
+    strategy: Relief
+    node: Node
+
+    def __init__(self, strategy: Relief, survey: Survey, node: Node) -> None:
+        self.strategy = strategy
+        self.node = node
+        self._survey = survey
+
+    def describe(self) -> str | None:
+        survey = self._survey
+        over = [
+            f"{self.strategy.label(name)} {survey.percent(self.node, name):.1f}% {survey.meter.basis} "
+            f"(target {survey.high[name]:.3g}%)"
+            for name in survey.excess(self.node)
+        ]
+        return f"{self.node.name} has {' and '.join(over)}" if over else None
+
+    def obstacle(self) -> str | None:
+        survey, strategy = self._survey, self.strategy
+        if strategy.takers(survey):
+            return strategy.hesitation(survey, self.node)
+        if survey.under:
+            return f"{survey.under.bit_count()} nodes are under-used, and numberOfNodes asks for more than {strategy.number_of_nodes}"
+        where = f" of pool {survey.pool}" if survey.pool else ""
+        if not (nearest := survey.nearest_under()):
+            return f"every node{where} is cordoned"
+        node, name = nearest
+        return (
+            f"no node{where} is under every threshold; the nearest is {node.name}, with {strategy.label(name)} at "
+            f"{survey.percent(node, name):.1f}% against {survey.low[name]:.3g}%"
+        )
+
+    def remedies(self) -> Iterator[Remedy]:
+        strategy, meter = self.strategy, self._survey.meter
+        excess = self._survey.excess(self.node)
+        ranked = []
+        sizes: dict[tuple[int | None, ...], Rank] = {}
+        for pod in self.node.pods.values():
+            load = None if pod.terminating else meter.pod(pod)
+            if load and any(amounts := tuple(map(load.get, excess))) and strategy.selects(pod):
+                size = sizes.get(amounts) or sizes.setdefault(amounts, self._size(load, excess))
+                ranked.append((strategy.standing(pod) + size, len(ranked), pod))
+        ranked.sort()
+        return (Remedy((pod,), rank) for rank, _, pod in ranked)
+
+    def _size(self, load: Resources, excess: Resources) -> Rank:
+        """The pod that covers most of the excess comes first, and of those that cover it all, the smallest."""
+        shares = [(self.strategy.weight(self._survey, name), load.get(name, 0) / over) for name, over in excess.items()]
+        return -sum(weight * min(share, 1) for weight, share in shares), sum(weight * share for weight, share in shares)
+
+    def destinations(self, old: Pod, new: Pod) -> NodeSet:
+        return self.strategy.room_for(self._survey, old, new)
+
+    def aim(self) -> NodeSet:
+        return self.strategy.takers(self._survey)

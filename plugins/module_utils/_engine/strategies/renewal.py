@@ -1,0 +1,58 @@
+"""What the strategies share that replace a pod for its age or its state, and not for its place."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..cluster.pod import ContainerStatus, Pod
+from .base import PodProblem, Problem, Strategy
+
+
+@dataclass(kw_only=True)
+class Renewal(Strategy):
+    with_init: bool = False
+    with_ephemeral: bool = False
+
+    @abstractmethod
+    def fault(self, pod: Pod) -> str | None: ...
+
+    def urgency(self, pod: Pod) -> float:
+        return self.age(pod)
+
+    def problems(self) -> list[Problem]:
+        snapshot, nodes = self.context.snapshot, self.context.nodes()
+        pods = [
+            pod
+            for pod in snapshot.pods.values()
+            if pod.node
+            and not pod.terminating
+            and self.fault(pod)
+            and self.scope.has_pod(pod)
+            and snapshot.nodes[pod.node].bit & nodes
+        ]
+        # Pods that are already down go first: they cost nothing, and may hold up the others.
+        pods.sort(key=lambda pod: (pod.serving, -self.urgency(pod)))
+        return [_Worn(self, pod, self.fault) for pod in pods]
+
+    def age(self, pod: Pod) -> int:
+        return 0 if pod.created is None else int(self.context.snapshot.now - pod.created)
+
+    def statuses(self, pod: Pod) -> Iterator[ContainerStatus]:
+        counted = {"app": True, "init": self.with_init, "ephemeral": self.with_ephemeral}
+        return (status for status in pod.statuses if counted[status.kind])
+
+    def reasons(self, pod: Pod) -> set[str | None]:
+        """The pod's own reason, and why its containers are waiting or have ended."""
+        return {
+            pod.reason,
+            *(reason for status in self.statuses(pod) for reason in (status.waiting, status.terminated)),
+        }
+
+    def exit_codes(self, pod: Pod) -> set[int | None]:
+        return {status.exit_code for status in self.statuses(pod) if status.kind != "ephemeral"}
+
+
+class _Worn(PodProblem):
+    anywhere = True

@@ -1,0 +1,115 @@
+"""RemovePodsViolatingTopologySpreadConstraint: even out pods between zones or nodes, as their constraints ask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ..cluster.constraints import Spread
+from ..cluster.nodeset import NodeSet
+from ..cluster.pod import Pod
+from ..scheduler.spread import Skew
+from .arguments import Fields
+from .base import Binds, Problem, Remedy, Strategy, Veto
+
+
+@dataclass(kw_only=True)
+class RemovePodsViolatingTopologySpreadConstraint(Strategy):
+    name = "RemovePodsViolatingTopologySpreadConstraint"
+    balances = True
+
+    hard: bool = True
+    soft: bool = False
+
+    @classmethod
+    def read(cls, args: Fields) -> Self:
+        kinds = args.texts("constraints", ("DoNotSchedule", "ScheduleAnyway")) or ("DoNotSchedule",)
+        if not args.flag("topologyBalanceNodeFit", default=True):
+            args.not_applying("topologyBalanceNodeFit", "every move needs a destination; see require_destination")
+        return cls(scope=args.scope(), hard="DoNotSchedule" in kinds, soft="ScheduleAnyway" in kinds)
+
+    def skews(self, new: Pod, without: Pod | None = None) -> list[Skew]:
+        """Of the constraints that it looks after. The scheduler counts hard and soft ones apart."""
+        spreading = self.context.scheduler.spreading
+        kinds = [kind for kind, wanted in ((True, self.hard), (False, self.soft)) if wanted]
+        groups = ([constraint for constraint in new.spec.spread if constraint.hard == kind] for kind in kinds)
+        return [skew for group in groups if group for skew in spreading.skews(new, group, without)]
+
+    def problems(self) -> list[Problem]:
+        snapshot = self.context.snapshot
+        found: dict[tuple[str, Spread, NodeSet], tuple[int, Problem]] = {}
+        for pod in {pod.spec: pod for pod in self.pods() if pod.spec.spread}.values():
+            new = snapshot.successor(pod)
+            for skew in self.skews(new):
+                if (excess := skew.size - skew.constraint.max_skew) > 0:
+                    found[pod.namespace, skew.constraint, skew.nodes] = (-excess, _Uneven(self, new, skew.constraint))
+        return [problem for _, problem in sorted(found.values(), key=lambda entry: entry[0])]
+
+    def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
+        # The scheduler itself keeps to the hard constraints.
+        if self.soft and new.spec.spread and self.scope.has_pod(new):
+            scheduler = self.context.scheduler
+            for skew in self.skews(new, old):
+                key = skew.constraint.topology_key
+                fine = scheduler.spreading.within(new, skew) | scheduler.filters.around(old.node, key)
+                yield Veto(~fine, Binds.BALANCE, f"it would skew its spread by {key}")
+
+    def idle(self) -> str:
+        return "every spread constraint is met"
+
+
+class _Uneven(Problem):
+    wanted = "is in a domain with fewer of these pods"
+    strategy: RemovePodsViolatingTopologySpreadConstraint
+
+    def __init__(self, strategy: RemovePodsViolatingTopologySpreadConstraint, example: Pod, constraint: Spread) -> None:
+        self.strategy = strategy
+        self._example = example
+        self._constraint = constraint
+        self._snapshot = strategy.context.snapshot
+
+    def _skew(self) -> Skew:
+        return next(skew for skew in self.strategy.skews(self._example) if skew.constraint == self._constraint)
+
+    def _height(self, skew: Skew, pod: Pod) -> int:
+        """How far the pod's domain is above the emptiest."""
+        node = self._snapshot.nodes[pod.node]
+        return (
+            skew.counts.get(node.labels[skew.constraint.topology_key], 0) - skew.minimum if node.bit & skew.nodes else 0
+        )
+
+    def _above(self, skew: Skew, count: int) -> NodeSet:
+        domains = self._snapshot.nodes.domains(self._constraint.topology_key)
+        return sum(domains[value] for value, held in skew.counts.items() if held > count)
+
+    def describe(self) -> str | None:
+        skew, constraint = self._skew(), self._constraint
+        if skew.size <= constraint.max_skew:
+            return None
+        fullest = max(skew.counts, key=skew.counts.__getitem__)
+        return (
+            f"{fullest} holds {skew.counts[fullest]} pods of {self._example.namespace}/{constraint.selector} and "
+            f"another {constraint.topology_key} holds {skew.minimum}, with a maxSkew of {constraint.max_skew}"
+        )
+
+    def remedies(self) -> Iterator[Remedy]:
+        skew, skews, standing = self._skew(), self.strategy.skews(self._example), self.strategy.context.standing
+        ranked = [
+            # Of the pods in the fullest domain, take one that does the most for the other constraints too.
+            Remedy((pod,), (-height, *standing(pod), pod.ready, -sum(self._height(other, pod) for other in skews)))
+            for pod in self._snapshot.placed.select(self._example.namespace, self._constraint.selector)
+            if not pod.terminating
+            and (height := self._height(skew, pod)) > self._constraint.max_skew
+            and self._constraint in self._snapshot.successor_spec(pod).spread
+        ]
+        return iter(sorted(ranked, key=lambda remedy: remedy.rank))
+
+    def destinations(self, old: Pod, new: Pod) -> NodeSet:
+        skew = self._skew()
+        lower = skew.nodes & ~self._above(skew, skew.minimum + self._height(skew, old) - 2)
+        return lower & super().destinations(old, new)
+
+    def aim(self) -> NodeSet:
+        skew = self._skew()
+        return ~self._above(skew, skew.minimum)

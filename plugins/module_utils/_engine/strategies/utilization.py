@@ -1,0 +1,129 @@
+"""Thresholds, and which nodes are under or over them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from ..cluster.node import Node
+from ..cluster.nodeset import Column, Nodes, NodeSet, node_set
+from ..cluster.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Resources, percent
+from .arguments import Fields, suggest
+from .meters import Meter
+
+Percentages = dict[str, float]
+State = Literal["under", "normal", "over"]
+
+_NATIVE = (CPU, MEMORY, PODS, EPHEMERAL_STORAGE)
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """Both have the same resources. Around a mean, `low` is subtracted from it and `high` added."""
+
+    low: Percentages
+    high: Percentages
+    # "nodes" is the mean of the nodes' percentages, and "total" is total load over total allocatable.
+    around: Literal["nodes", "total"] | None = None
+
+
+DEFAULT_THRESHOLDS = Thresholds({CPU: 10, MEMORY: 10}, {CPU: 10, MEMORY: 10}, around="total")
+
+
+def read_percentages(args: Fields, key: str, also: tuple[str, ...] = ()) -> Percentages:
+    section = args.section(key)
+    for name in map(str, section.raw):
+        if name not in _NATIVE + also and "/" not in name and not name.startswith("hugepages-"):
+            section.fail(name, f"unknown resource; {suggest(name, _NATIVE + also)}")
+    values = {str(name): section.number(str(name), maximum=100) for name in section.raw}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def read_thresholds(
+    args: Fields, low_key: str, high_key: str, *, deviation: bool, also: tuple[str, ...] = ()
+) -> Thresholds:
+    low, high = read_percentages(args, low_key, also), read_percentages(args, high_key, also)
+    if not low or not high:
+        args.missing(high_key if low else low_key)
+    for name in sorted(low.keys() ^ high.keys()):
+        args.fail(
+            low_key if name in high else high_key, f"lacks {name}; {low_key} and {high_key} need the same resources"
+        )
+    for name in low:
+        if not deviation and low[name] > high[name]:
+            args.fail(f"{low_key}.{name}", f"{low[name]:g} is above {high_key}.{name}, {high[name]:g}")
+    return Thresholds(low, high, "nodes" if deviation else None)
+
+
+def pools(nodes: Iterable[Node], label: str | None, *, usual: bool = False) -> dict[str, list[Node]]:
+    """By the given label; else, with `usual`, by the labels of the usual platforms; else all in one."""
+    grouped: dict[str, list[Node]] = {}
+    for node in nodes:
+        grouped.setdefault(node.pool(label) if label or usual else "", []).append(node)
+    return grouped
+
+
+class Survey:
+    """The nodes of one pool against their thresholds. A mean is taken once, and the loads are read as they change."""
+
+    def __init__(self, nodes: Nodes, members: list[Node], thresholds: Thresholds, meter: Meter, pool: str = "") -> None:
+        self.pool = pool
+        self.meter = meter
+        self.members = [node for node in members if not meter.gap(node)]
+        self.unmeasured = [node for node in members if meter.gap(node)]
+        self.nodes = node_set(self.members)
+        self.low, self.high = thresholds.low, thresholds.high
+        if thresholds.around:
+            means = {name: self._mean(name, thresholds.around) for name in self.low}
+            self.low = {name: max(means[name] - points, 0) for name, points in self.low.items()}
+            self.high = {name: min(means[name] + points, 100) for name, points in self.high.items()}
+        self._all = nodes
+        self._headroom: dict[str, Column] = {}
+        self.under = node_set(node for node in self.members if self.state(node) == "under")
+
+    def _mean(self, resource: str, around: str) -> float:
+        if around == "nodes":
+            return sum(self.percent(node, resource) for node in self.members) / (len(self.members) or 1)
+        load = sum(self.meter.node(node, resource) for node in self.members)
+        return percent(load, sum(node.allocatable.get(resource, 0) for node in self.members))
+
+    def percent(self, node: Node, resource: str) -> float:
+        return percent(self.meter.node(node, resource), node.allocatable.get(resource, 0))
+
+    def _spare(self, limits: Percentages, resource: str, node: Node) -> int:
+        allocatable = node.allocatable.get(resource, 0)
+        # The nudge keeps a node that is exactly at its limit from counting as beyond it.
+        limit = math.floor(allocatable * limits[resource] / 100 * (1 + 1e-13))
+        return limit - self.meter.node(node, resource) if allocatable else 0
+
+    def excess(self, node: Node) -> Resources:
+        """By how much it is over its target, for each resource that is."""
+        return {name: -spare for name in self.high if (spare := self._spare(self.high, name, node)) < 0}
+
+    def state(self, node: Node) -> State:
+        if self.excess(node):
+            return "over"
+        low = all(self._spare(self.low, name, node) >= 0 for name in self.low)
+        return "under" if low and not node.cordoned else "normal"
+
+    def room_for(self, load: Resources) -> NodeSet:
+        """The nodes that would be within their target with this much more."""
+        nodes = self.nodes
+        for name in self.high:
+            if name not in self._headroom:
+                self._headroom[name] = Column(self._all, partial(self._spare, self.high, name), self.nodes)
+            nodes &= self._headroom[name].at_least(load.get(name, 0))
+        return nodes
+
+    def nearest_under(self) -> tuple[Node, str] | None:
+        """The node that comes closest to being under-used, and the resource that rules it out."""
+        gaps = (
+            (*max((self.percent(node, name) - limit, name) for name, limit in self.low.items()), node)
+            for node in self.members
+            if not node.cordoned
+        )
+        nearest = min(gaps, key=lambda gap: gap[0], default=None)
+        return (nearest[2], nearest[1]) if nearest else None
