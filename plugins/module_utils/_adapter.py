@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.common.parameters import env_fallback, remove_values
+from ansible.module_utils.common.parameters import env_fallback
 
 from ._engine.errors import EvenkeelError
 from ._engine.sources.secrets import secrets_in_kubeconfig, secrets_in_url
+
+try:
+    # The ansible-core that has this masks only what is registered with it, and ignores no_log_values.
+    from ansible.module_utils.secrets import register_secrets  # type: ignore[import-not-found, unused-ignore]
+
+    HAS_SECRET_REGISTRY = True
+except ImportError:
+    HAS_SECRET_REGISTRY = False
 
 
 def _environment(*names: str) -> Any:
@@ -75,15 +84,18 @@ class _Module(AnsibleModule):
         """Between this step and the next, AnsibleModule has the arguments but has not checked or logged them."""
         super()._load_params()  # type: ignore[no-untyped-call]
         self._settle_connection(self.params)
-        secrets = set(secrets_in_kubeconfig(self.params.get("kubeconfig") or os.environ.get("K8S_AUTH_KUBECONFIG")))
-        for name in ("host", "proxy"):
-            secrets.update(secrets_in_url(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}")))
-        self.no_log_values.update(secrets)
+        self._with_secrets = []
+        for name, find in (("kubeconfig", secrets_in_kubeconfig), ("host", secrets_in_url), ("proxy", secrets_in_url)):
+            if secrets := set(find(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}"))):
+                self._with_secrets.append(name)
+                self.no_log_values.update(secrets)
+                if HAS_SECRET_REGISTRY:
+                    register_secrets(secrets)
 
     def _log_invocation(self) -> None:
-        """Mask first: AnsibleModule escapes and rewrites each argument, after which a secret may no longer match."""
+        """AnsibleModule escapes and rewrites what it logs, after which a secret may no longer match its mask."""
         params = self.params
-        self.params = remove_values(params, self.no_log_values)  # type: ignore[no-untyped-call]
+        self.params = params | dict.fromkeys(self._with_secrets, "NOT_LOGGING_PARAMETER")
         super()._log_invocation()  # type: ignore[no-untyped-call]
         self.params = params
 
@@ -105,6 +117,8 @@ def run(
     argument_spec: dict[str, Any], job: Callable[[AnsibleModule], dict[str, Any]], **module_options: Any
 ) -> NoReturn:
     """Run a module: the job gets its checked arguments and returns the result."""
+    # A cluster is millions of objects that live to the end, which the default threshold would scan again and again.
+    gc.set_threshold(100_000)
     options = {"supports_check_mode": True, **module_options}
     module = _Module({**CONNECTION_SPEC, **argument_spec}, **options)  # type: ignore[no-untyped-call]
     try:

@@ -14,16 +14,16 @@ from tests.unit.loopback import home  # noqa: F401
 # ruff: noqa: F811 - fixtures are used by name.
 
 MODULE = """
-import sys
-from ansible.module_utils.basic import AnsibleModule
+import sys, syslog
+sys.modules["systemd"] = None
+syslog.syslog = lambda priority, message: print(message, file=sys.stderr)
+
 from plugins.module_utils._adapter import SCOPE_SPEC, run
 from plugins.module_utils._engine.errors import InputError
 
 def refuse(message):
     raise InputError(message)
 
-AnsibleModule._log_to_syslog = lambda self, message: print(message, file=sys.stderr)
-sys.modules["ansible.module_utils.basic"].has_journal = False
 run(SCOPE_SPEC, lambda module: {job})
 """
 KUBECONFIG = {
@@ -60,7 +60,11 @@ def run_module(home):
             check=False,
         )
         assert finished.stdout, finished.stderr
-        return json.loads(finished.stdout) | {"log": finished.stderr, "status": finished.returncode}
+        # The latest ansible-core leaves the masking of a result to the controller, and tells it what to mask.
+        result = json.loads(finished.stdout)
+        for secret in result.pop("_ansible_new_secrets", ()):
+            result = json.loads(json.dumps(result).replace(json.dumps(secret)[1:-1], "********"))
+        return result | {"log": finished.stderr, "status": finished.returncode}
 
     return run
 
