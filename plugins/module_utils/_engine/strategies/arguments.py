@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
@@ -14,6 +15,8 @@ from ..errors import InputError
 
 T = TypeVar("T")
 
+_USERINFO = re.compile(r"(?<=://)\S*@")
+
 
 def suggest(word: str, choices: Collection[str]) -> str:
     """The end of a sentence that says that the word is unknown."""
@@ -23,24 +26,47 @@ def suggest(word: str, choices: Collection[str]) -> str:
     return f"use one of: {', '.join(sorted(choices))}" if choices else "nothing belongs here"
 
 
+class Converted(dict[str, Any]):
+    """A mapping put together from another dialect. Errors about it name the places where the user wrote its keys."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self.path = path
+        self.origins: dict[str, str] = {}
+
+    def put(self, key: str, value: object, origin: str) -> None:
+        if value is None:
+            return
+        if key in self:
+            raise InputError(f"{origin}: repeats {self.origins[key]}")
+        self[key], self.origins[key] = value, origin
+
+    def take(self, source: Fields, key: str, rename: str = "") -> None:
+        self.put(rename or key, source.get(key), source.at(key))
+
+
 class Fields:
     """A null value counts as an absent key, and numbers and booleans may be quoted."""
 
     def __init__(self, raw: object, path: str, notes: list[str] | None = None) -> None:
         if raw is not None and not isinstance(raw, Mapping):
-            raise InputError(f"{path or 'the document'} must be a mapping, not {_show(raw)}")
+            raise InputError(f"{path or 'the document'} must be a mapping, not {_kind(raw)}")
         self.raw: Mapping[Any, Any] = raw or {}
-        self.path = path
+        self.path = raw.path if isinstance(raw, Converted) else path
         # The keys that were accepted but have no bearing on a single run, each with the reason.
         self.notes = [] if notes is None else notes
         self._asked: set[str] = set()
         self._children: list[Fields] = []
+        self._typed: dict[str, object] = {}
 
     def at(self, key: str) -> str:
+        head = re.split(r"[.\[]", key)[0]
+        if isinstance(self.raw, Converted) and head in self.raw.origins:
+            return self.raw.origins[head] + key.removeprefix(head)
         return f"{self.path}.{key}" if self.path and key else self.path or key
 
     def fail(self, key: str, problem: str) -> NoReturn:
-        raise InputError(f"{self.at(key)}: {problem}")
+        raise InputError(_USERINFO.sub("", f"{self.at(key) or 'the document'}: {problem}"))
 
     def missing(self, *keys: str) -> NoReturn:
         """One of these keys is required. If one looks misspelt, say that instead."""
@@ -58,24 +84,45 @@ class Fields:
 
     def not_applying(self, key: str, why: str) -> None:
         if self.has(key):
-            self.notes.append(f"{self.at(key)}: {why}")
+            self.note(key, why)
+
+    def note(self, key: str, why: str) -> None:
+        self.notes.append(f"{self.at(key) or 'the document'}: {why}")
+
+    def pass_over(self) -> None:
+        """Leave the remaining keys unread. The caller's note says why."""
+        self._asked.update(map(str, self.raw))
 
     def close(self, homes: Mapping[str, str] | None = None) -> None:
         """Refuse every key that nobody asked for, here and below. `homes` says where a misplaced key belongs."""
+        self.refuse_strays(homes)
+        for child in self._children:
+            child.close(homes)
+
+    def refuse_strays(self, homes: Mapping[str, str] | None = None) -> None:
+        """Like `close`, for this level alone."""
         for key in map(str, self.raw):
             if key not in self._asked:
                 home = (homes or {}).get(key)
                 self.fail(
-                    key[:100], f"does not belong here; {home}" if home else f"unknown key; {suggest(key, self._asked)}"
+                    _clip(key), f"does not belong here; {home}" if home else f"unknown key; {suggest(key, self._asked)}"
                 )
-        for child in self._children:
-            child.close(homes)
+
+    def tidy(self) -> dict[str, Any]:
+        """The mapping as plain data, without nulls, and with each value in the type that it was read as."""
+        values = {str(key): self._typed.get(str(key), value) for key, value in self.raw.items()}
+        return {key: _plain(value) for key, value in values.items() if value is not None}
+
+    def _keep(self, key: str, value: T) -> T:
+        if self.has(key):
+            self._typed[key] = value
+        return value
 
     def section(self, key: str) -> Fields:
-        return self._child(self.get(key), self.at(key))
+        return self._keep(key, self._child(self.get(key), self.at(key)))
 
     def sections(self, key: str) -> list[Fields]:
-        return [self._child(item, f"{self.at(key)}[{number}]") for number, item in enumerate(self._list(key))]
+        return self._keep(key, [self._child(item, f"{self.at(key)}[{n}]") for n, item in enumerate(self._list(key))])
 
     def _child(self, raw: object, path: str) -> Fields:
         self._children.append(Fields(raw, path, self.notes))
@@ -84,18 +131,18 @@ class Fields:
     def _list(self, key: str) -> list[Any]:
         value = self.get(key)
         if value is not None and not isinstance(value, list | tuple):
-            self.fail(key, f"must be a list, not {_show(value)}")
+            self.fail(key, f"must be a list, not {_kind(value)}")
         return list(value or ())
 
     def flag(self, key: str, default: bool = False) -> bool:
         value = self.get(key)
         if value is not None and str(value).lower() not in ("true", "false"):
             self.fail(key, f"must be true or false, not {_show(value)}")
-        return default if value is None else str(value).lower() == "true"
+        return default if value is None else self._keep(key, str(value).lower() == "true")
 
     def number(self, key: str, minimum: float = 0, maximum: float = 2**63) -> float | None:
         value = self.get(key)
-        return None if value is None else self._number(key, value, minimum, maximum)
+        return None if value is None else self._keep(key, self._number(key, value, minimum, maximum))
 
     def _number(self, key: str, value: object, minimum: float, maximum: float) -> float:
         try:
@@ -113,7 +160,7 @@ class Fields:
 
     def integer(self, key: str, minimum: int = 0, maximum: int = 2**63) -> int | None:
         value = self.get(key)
-        return None if value is None else self._integer(key, value, minimum, maximum)
+        return None if value is None else self._keep(key, self._integer(key, value, minimum, maximum))
 
     def _integer(self, key: str, value: object, minimum: int, maximum: int) -> int:
         number = self._number(key, value, minimum, maximum)
@@ -122,18 +169,21 @@ class Fields:
         return int(number)
 
     def integers(self, key: str) -> frozenset[int]:
-        return frozenset(self._integer(f"{key}[{n}]", item, -(2**31), 2**31) for n, item in enumerate(self._list(key)))
+        items = [self._integer(f"{key}[{n}]", item, -(2**31), 2**31 - 1) for n, item in enumerate(self._list(key))]
+        return frozenset(self._keep(key, items))
 
     def text(self, key: str, choices: Collection[str] | None = None) -> str:
         """Empty if absent."""
         value = self.get(key)
-        return "" if value in (None, "") else self._text(key, value, choices)
+        return "" if value in (None, "") else self._keep(key, self._text(key, value, choices))
 
     def texts(self, key: str, choices: Collection[str] | None = None) -> tuple[str, ...]:
-        return tuple(self._text(f"{key}[{n}]", item, choices) for n, item in enumerate(self._list(key)))
+        items = [self._text(f"{key}[{n}]", item, choices) for n, item in enumerate(self._list(key))]
+        return tuple(self._keep(key, items))
 
     def _text(self, key: str, value: object, choices: Collection[str] | None) -> str:
-        if not isinstance(value, str | int) or isinstance(value, bool):
+        # YAML reads an unquoted True as a boolean.
+        if not isinstance(value, str | int) or (isinstance(value, bool) and str(value) not in (choices or ())):
             self.fail(key, f"must be text, not {_show(value)}")
         if choices is not None and str(value) not in choices:
             self.fail(key, f"{_show(value)} is unknown; {suggest(str(value), choices)}")
@@ -160,6 +210,7 @@ class Fields:
         for name, value in labels.raw.items():
             # An unquoted `true` is far more likely to mean the label value than anything else.
             text = str(labels.get(str(name))).lower() if isinstance(value, bool) else labels.text(str(name))
+            labels._typed[str(name)] = text
             requirements.append(labels._requirement(str(name), "In", (text,)))
         for item in section.sections("matchExpressions"):
             name, values = item.text("key"), item.texts("values")
@@ -189,7 +240,25 @@ class Fields:
         return Scope(*self.include_exclude("namespaces"), pods=self.selector("labelSelector"))
 
 
+def _plain(value: object) -> Any:
+    if isinstance(value, Fields):
+        return value.tidy()
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _kind(value: object) -> str:
+    """Text that stands where a structure belongs may be a token, so it is not shown."""
+    return "text" if isinstance(value, str) else _show(value)
+
+
 def _show(value: object) -> str:
     if isinstance(value, Mapping | list | tuple):
         return "a mapping" if isinstance(value, Mapping) else "a list"
-    return "a huge number" if isinstance(value, int) and abs(value) > 2**64 else repr(value)[:80]
+    return "a huge number" if isinstance(value, int) and abs(value) > 2**64 else _clip(repr(value))
+
+
+def _clip(text: str) -> str:
+    # A password goes first: once cut off from its @, it would not be recognised.
+    return _USERINFO.sub("", text[:2000])[:100]
