@@ -39,7 +39,7 @@ class Sought:
     def among(self, documents: list[object], origin: str) -> Found:
         if not any(documents):
             raise InputError(f"{origin} is empty. Give a {self.noun}, or leave the option out for the default.")
-        found = [one for document in documents for one in self._search(document, origin, 0)]
+        found = self.all(documents, origin)
         if len(found) > 1:
             raise InputError(f"{origin} holds more than one {self.noun}: it has {len(found)}. Keep one.")
         if found:
@@ -51,6 +51,9 @@ class Sought:
             if isinstance(kind := only["kind"], str) and kind.isalnum() and kind not in ("ConfigMap", "List"):
                 raise InputError(f"{origin}: kind: {kind[:60]} is not a {self.noun}; {suggest(kind, self.kinds)}")
         raise InputError(f"{origin} holds no {self.noun}: expected a document of kind {' or '.join(self.kinds)}.")
+
+    def all(self, documents: list[object], origin: str) -> list[Found]:
+        return [found for document in documents for found in self._search(document, origin, 0)]
 
     def _search(self, document: object, origin: str, depth: int) -> Iterator[Found]:
         if depth > MAX_DEPTH:
@@ -76,6 +79,11 @@ class Sought:
         """A ConfigMap's other entries need not be YAML."""
         kinds, marks = "|".join(self.kinds), "|".join(self.marks)
         return bool(re.search(rf"""kind["']? *: *["']?({kinds})|^({marks}):""", text, re.MULTILINE))
+
+
+def is_path(text: str) -> bool:
+    """As opposed to YAML or JSON text."""
+    return bool(text.strip()) and not re.search(r"\n|:\s|^\s*[{\[#]", text)
 
 
 def _in_values(document: Raw, key: str, origin: str) -> Iterator[Found]:

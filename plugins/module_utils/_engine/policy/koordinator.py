@@ -90,8 +90,7 @@ def _enabled(plugins: Fields, point: str) -> list[Listed]:
     default = [] if point in STRATEGY_POINTS else [(MIGRATION_CONTROLLER, section, "enabled")]
     for item in section.sections("disabled"):
         name = item.text("name") or item.missing("name")
-        if name not in ("*", *_KNOWN):
-            check_known(name, _KNOWN, item, "name")
+        check_known(name, ("*", *_KNOWN), item, "name")
         if name in ("*", MIGRATION_CONTROLLER):
             default = []
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from ..strategies.arguments import Fields, suggest
+from ..strategies.arguments import Fields, resembles, suggest
 from ..strategies.base import Strategy
 from ..strategies.table import STRATEGIES
 
@@ -21,10 +21,9 @@ def point_of(name: str) -> str:
 
 
 def check_known(name: str, known: Collection[str], where: Fields, key: str) -> None:
-    if name in LACKING:
-        where.fail(key, f"evenkeel does not have the plugin {name}; remove it from the policy")
     if name not in known:
-        where.fail(key, f"evenkeel does not have the plugin {name[:100]!r}; {suggest(name, known)}")
+        advice = "remove it from the policy" if name in LACKING else suggest(name, set(known) - set(LACKING))
+        where.fail(key, f"evenkeel does not have the plugin {name[:100]}; {advice}")
 
 
 def check_point(entry: Listed, point: str, evictors: Collection[str]) -> None:
@@ -41,13 +40,10 @@ def plugin_args(entry: Fields) -> tuple[str, Fields]:
     name, args = entry.text("name"), entry.section("args")
     if not name:
         entry.missing("name")
-    entry.refuse_strays({key: "it goes under args" for key in map(str, entry.raw) if key.lower() not in _LIKE_ARGS})
+    entry.refuse_strays({key: "it goes under args" for key in map(str, entry.raw) if not resembles(key, ("args",))})
     args.text("apiVersion")
     args.text("kind", (f"{name}Args",))
     return name, args
-
-
-_LIKE_ARGS = ("arg", "args", "agrs", "arguments", "params")
 
 
 class PluginConfig:
@@ -59,8 +55,7 @@ class PluginConfig:
         self._used: set[str] = set()
         for entry in profile.sections("pluginConfig"):
             name, args = plugin_args(entry)
-            if name not in known:
-                check_known(name, known, entry, "name")
+            check_known(name, known, entry, "name")
             if name in self._entries:
                 entry.fail("name", f"{name} is configured twice; the first is {self._entries[name][0].path}")
             self._entries[name] = entry, args

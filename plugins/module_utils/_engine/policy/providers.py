@@ -51,7 +51,7 @@ def check_providers(top: Fields, providers: Providers, strategies: Iterable[Stra
 
 
 def _prometheus(section: Fields) -> PrometheusProvider:
-    url = section.text("url").strip() or section.missing("url")
+    url = section.text("url") or section.missing("url")
     if not _is_url(url):
         section.fail("url", "must be like https://prometheus.example:9090")
     if not section.has("authToken"):
@@ -67,6 +67,6 @@ def _prometheus(section: Fields) -> PrometheusProvider:
 def _is_url(text: str) -> bool:
     try:
         parts = urlsplit(text)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and text.split() == [text]
     except ValueError:
         return False

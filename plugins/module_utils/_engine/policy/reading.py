@@ -11,7 +11,7 @@ from ..strategies.arguments import Fields, suggest
 from ..strategies.table import STRATEGIES
 from . import koordinator, v1alpha1, v1alpha2
 from .default import DEFAULT_POLICY
-from .forms import Found, Raw, Sought
+from .forms import Found, Raw, Sought, is_path
 from .model import Policy
 
 POLICY = Sought("policy", (v1alpha2.KIND, koordinator.KIND), ("profiles", "strategies"), "deschedulerPolicy")
@@ -35,7 +35,7 @@ def find_policy(source: Raw | str | None, path: str | None) -> Found | None:
         if not path.strip():
             raise InputError("policy_file is empty. Give a file's path, or leave the option out for the default.")
         return POLICY.among(read_file(path), path)
-    if isinstance(source, str) and source.strip().endswith((".yaml", ".yml", ".json")) and len(source.split()) == 1:
+    if isinstance(source, str) and is_path(source):
         raise InputError("policy takes a mapping or YAML text. For a file, use policy_file.")
     return None if source is None else POLICY.find(source, "policy")
 
@@ -72,7 +72,7 @@ def _as_charted(policy: Policy, values: Fields) -> Policy:
         values.notes.append(f"{', '.join(others)}: these values set up the chart, not the policy")
     options = values.section("cmdOptions")
     # The chart passes a flag without a value bare, which turns it on.
-    if "dry-run" not in options.raw or (options.get("dry-run") != "" and not options.flag("dry-run", default=True)):
+    if "dry-run" not in options.raw or not options.flag("dry-run", default=True):
         return policy
     profiles = (
         replace(profile, strategies=tuple(replace(strategy, dry_run=True) for strategy in profile.strategies))

@@ -18,11 +18,17 @@ T = TypeVar("T")
 _USERINFO = re.compile(r"(?<=://)\S*@")
 
 
+def resembles(word: str, choices: Collection[str]) -> str | None:
+    """The choice that the word is most likely a misspelling of."""
+    lowered = {choice.lower(): choice for choice in sorted(choices)}
+    near = difflib.get_close_matches(word[:100].lower(), lowered, n=1)
+    return lowered[near[0]] if near else None
+
+
 def suggest(word: str, choices: Collection[str]) -> str:
     """The end of a sentence that says that the word is unknown."""
-    lowered = {choice.lower(): choice for choice in choices}
-    if near := difflib.get_close_matches(word[:100].lower(), lowered, n=1):
-        return f"did you mean {lowered[near[0]]}?"
+    if near := resembles(word, choices):
+        return f"did you mean {near}?"
     return f"use one of: {', '.join(sorted(choices))}" if choices else "nothing belongs here"
 
 
@@ -71,7 +77,7 @@ class Fields:
     def missing(self, *keys: str) -> NoReturn:
         """One of these keys is required. If one looks misspelt, say that instead."""
         for stray in map(str, self.raw):
-            if stray not in self._asked and difflib.get_close_matches(stray[:100].lower(), [k.lower() for k in keys]):
+            if stray not in self._asked and resembles(stray, keys):
                 self.fail(stray, f"unknown key; {suggest(stray, keys)}")
         self.fail("", f"needs {' or '.join(keys)}")
 
@@ -110,8 +116,8 @@ class Fields:
 
     def tidy(self) -> dict[str, Any]:
         """The mapping as plain data, without nulls, and with each value in the type that it was read as."""
-        values = {str(key): self._typed.get(str(key), value) for key, value in self.raw.items()}
-        return {key: _plain(value) for key, value in values.items() if value is not None}
+        given = {str(key): value for key, value in self.raw.items() if value not in (None, "")}
+        return {key: _plain(value) for key, value in (given | self._typed).items()}
 
     def _keep(self, key: str, value: T) -> T:
         if self.has(key):
