@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 from ..errors import InputError
 from .budget import Budget, decode_budget
+from .containers import Qos
 from .node import Node, decode_node
 from .pod import Condition, ContainerStatus, Owner, Pod
 from .quantity import largest, parse_resources
@@ -125,6 +127,8 @@ class Decoder:
             elif condition.type == "PodResizePending":
                 infeasible = condition.reason == "Infeasible"
         shared, labels, owner = self._shared(metadata, spec, [*init_statuses, *statuses], infeasible)
+        if "resources" in spec and status.get("qosClass") == "BestEffort" and shared.qos is not Qos.BestEffort:
+            shared = replace(shared, voided=True)
         return Pod(
             uid=metadata.get("uid") or f"{namespace}/{name}",
             namespace=namespace,

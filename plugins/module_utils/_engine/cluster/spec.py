@@ -59,6 +59,7 @@ class PodSpec:
     opaque_volumes: tuple[str, ...]  # those whose placement rules we cannot evaluate
     resource_claims: bool
     gated: bool
+    voided: bool = False  # BestEffort by an empty pod-level `resources`, as some releases read that
 
     requests: Resources = field(init=False)  # as the scheduler counts them: no zeros, and one of `pods`
     scored: Resources = field(init=False)  # cpu and memory, with absent requests assumed
@@ -70,7 +71,7 @@ class PodSpec:
         assumed = {name: amount for name, amount in _ASSUMED.items() if not self.pod_requests or name not in requests}
         scored = total((peak(self.containers, lambda c: assumed | c.held) | self.pod_requests, self.overhead))
         self.scored = {name: scored.get(name, 0) for name in _ASSUMED}
-        if self.pod_requests or self.pod_limits:
+        if self.pod_requests or self.pod_limits or self.voided:
             self.qos = qos_class([(self.pod_requests, self.pod_limits)])
         else:
             self.qos = qos_class((container.requests, container.limits) for container in self.containers)
