@@ -8,6 +8,6 @@ action_groups:
     - k8s_deschedule
     - k8s_node_utilization
     - k8s_qos_audit
-    - _apply
-    - _descheduler_policy
-    - _metrics_provider
+    - private_apply
+    - private_descheduler_policy
+    - private_metrics_provider

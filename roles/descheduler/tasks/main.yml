@@ -3,9 +3,9 @@
   when: descheduler_state != 'absent'
   # Under a module's own name, these add to the caller's defaults for the action group and do not replace them.
   module_defaults:
-    evenkeel.k8s._descheduler_policy: "{{ descheduler_connection }}"
-  evenkeel.k8s._descheduler_policy:
-    policy: "{{ descheduler_policy or (omit if descheduler_policy_file else __descheduler_trial_policy) }}"
+    evenkeel.k8s.private_descheduler_policy: "{{ descheduler_connection }}"
+  evenkeel.k8s.private_descheduler_policy:
+    policy: "{{ descheduler_policy or omit }}"
     policy_file: "{{ __descheduler_policy_file if descheduler_policy_file else omit }}"
     version: "{{ descheduler_version }}"
     offline: "{{ descheduler_state == 'rendered' }}"
@@ -14,8 +14,8 @@
 - name: Make the descheduler {{ descheduler_state }}
   when: descheduler_state != 'rendered'
   module_defaults:
-    evenkeel.k8s._apply: "{{ descheduler_connection }}"
-  evenkeel.k8s._apply:
+    evenkeel.k8s.private_apply: "{{ descheduler_connection }}"
+  evenkeel.k8s.private_apply:
     name: descheduler
     manifests: >-
       {{ lookup('ansible.builtin.template', 'descheduler.yaml.j2') if descheduler_state == 'present' else '' }}

@@ -12,36 +12,6 @@ __descheduler_folder: >-
 __descheduler_policy_file: >-
   {{ descheduler_policy_file if descheduler_policy_file is match('[/~]') else descheduler_policy_file | realpath }}
 
-# Only ever run with --dry-run, so that the logs show what a descheduler would do here.
-__descheduler_trial_policy:
-  apiVersion: descheduler/v1alpha2
-  kind: DeschedulerPolicy
-  profiles:
-    - name: trial
-      pluginConfig:
-        - name: DefaultEvictor
-          args:
-            nodeFit: true
-        - name: RemovePodsViolatingNodeAffinity
-          args:
-            nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]
-        - name: LowNodeUtilization
-          args:
-            useDeviationThresholds: true
-            thresholds: {cpu: 10, memory: 10}
-            targetThresholds: {cpu: 10, memory: 10}
-      plugins:
-        deschedule:
-          enabled:
-            - RemovePodsViolatingNodeTaints
-            - RemovePodsViolatingNodeAffinity
-            - RemovePodsViolatingInterPodAntiAffinity
-        balance:
-          enabled:
-            - RemovePodsViolatingTopologySpreadConstraint
-            - RemoveDuplicates
-            - LowNodeUtilization
-
 __descheduler_not_on_windows:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:

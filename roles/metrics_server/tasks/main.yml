@@ -3,19 +3,19 @@
   when: metrics_server_state != 'rendered'
   # Under the modules' own names, these add to the caller's defaults for the action group and do not replace them.
   module_defaults:
-    evenkeel.k8s._metrics_provider: "{{ metrics_server_connection }}"
-    evenkeel.k8s._apply: "{{ metrics_server_connection }}"
+    evenkeel.k8s.private_metrics_provider: "{{ metrics_server_connection }}"
+    evenkeel.k8s.private_apply: "{{ metrics_server_connection }}"
   block:
     - name: Look for a metrics API that someone else provides
       when: metrics_server_state == 'present'
-      evenkeel.k8s._metrics_provider:
+      evenkeel.k8s.private_metrics_provider:
         wait: "{{ metrics_server_wait }}"
         wait_timeout: "{{ metrics_server_wait_timeout }}"
       register: __metrics_server_found
 
     - name: Make metrics-server {{ metrics_server_state }}
       when: metrics_server_state == 'absent' or __metrics_server_found.provider is none
-      evenkeel.k8s._apply:
+      evenkeel.k8s.private_apply:
         name: metrics-server
         manifests: >-
           {{ lookup('ansible.builtin.template', 'metrics-server.yaml.j2') if metrics_server_state == 'present' else '' }}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from ..documents.yaml_writer import to_yaml
 from ..errors import ClusterError, InputError
 from ..sources.api import Api, Json, Resource
+from ..sources.secrets import secrets_in_url
 
 Release = tuple[int, ...]
 
@@ -21,6 +23,16 @@ _ARGUMENT_SINCE = {
     ("PodLifeTime", "ownerKinds"): (0, 35, 1),
 }
 _PRIORITY_CLASSES = Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
+
+
+def prepare(policy: Json, version: str, masked: Collection[str]) -> Json:
+    """The module's result. Ansible blanks each masked value in it, and the role must not deploy such a policy."""
+    if logins_in(_prometheus(policy).get("url", "")):
+        raise InputError("The Prometheus URL holds a login, which a ConfigMap would expose. Use authToken instead.")
+    text = to_yaml(policy)
+    if any(secret in text for secret in masked if secret):
+        raise InputError("A password or token of the connection also occurs in the policy. Change one of them.")
+    return {"changed": False, "text": text, "needs": needs(policy, version)}
 
 
 def needs(policy: Json, version: str) -> Json:
@@ -39,8 +51,9 @@ def needs(policy: Json, version: str) -> Json:
     }
 
 
-def prometheus_url(policy: Json) -> str:
-    return str(_prometheus(policy).get("url", ""))
+def logins_in(text: str) -> set[str]:
+    """The secrets in any URL in the text."""
+    return {secret for url in re.findall(r"https?://[^\s'\"]+", text) for secret in secrets_in_url(url)}
 
 
 def check_priority_classes(api: Api, policy: Json) -> None:

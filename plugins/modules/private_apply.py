@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _apply
+module: private_apply
 short_description: Apply an install role's manifests (private)
 description:
   - B(Private to the roles of this collection.) It may change or go in any release.
@@ -45,7 +45,7 @@ options:
 
 EXAMPLES = r"""
 - name: Remove the objects of the descheduler role
-  evenkeel.k8s._apply:
+  evenkeel.k8s.private_apply:
     name: descheduler
     manifests: ""
 """

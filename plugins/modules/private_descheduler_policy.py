@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _descheduler_policy
+module: private_descheduler_policy
 short_description: Prepare a policy for the upstream descheduler (private)
 description:
   - B(Private to the roles of this collection.) It may change or go in any release.
@@ -23,7 +23,7 @@ attributes:
     support: none
 options:
   policy:
-    description: The policy, as a mapping or as YAML text.
+    description: The policy, as a mapping or as YAML text. Without one, the nearest to our default policy.
     type: raw
   policy_file:
     description: A file that holds the policy, in place of O(policy).
@@ -40,7 +40,7 @@ options:
 
 EXAMPLES = r"""
 - name: Prepare the policy
-  evenkeel.k8s._descheduler_policy:
+  evenkeel.k8s.private_descheduler_policy:
     policy_file: policy.yaml
     version: v0.36.0
   register: prepared
@@ -72,12 +72,10 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._adapter import run
-from ..module_utils._engine.documents.yaml_writer import to_yaml
 from ..module_utils._engine.errors import InputError
-from ..module_utils._engine.execution.descheduler_release import check_priority_classes, needs, prometheus_url
+from ..module_utils._engine.execution.descheduler_release import check_priority_classes, logins_in, prepare
 from ..module_utils._engine.policy.upstream import to_upstream
 from ..module_utils._engine.sources.connection import connect
-from ..module_utils._engine.sources.secrets import secrets_in_url
 
 ARGUMENT_SPEC: dict[str, Any] = {
     "policy": {"type": "raw"},
@@ -89,14 +87,15 @@ ARGUMENT_SPEC: dict[str, Any] = {
 
 def job(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    policy = to_upstream(options["policy"], options["policy_file"])
-    if secrets := set(secrets_in_url(prometheus_url(policy))):
-        module.no_log_values.update(secrets)
-        raise InputError("The Prometheus URL holds a login, which a ConfigMap would expose. Use authToken instead.")
-    rights = needs(policy, options["version"])
+    try:
+        policy = to_upstream(options["policy"], options["policy_file"])
+        result = prepare(policy, options["version"], module.no_log_values)
+    except InputError:
+        module.no_log_values.update(logins_in(str(options["policy"])))
+        raise
     if not options["offline"]:
         check_priority_classes(connect(options), policy)
-    return {"changed": False, "text": to_yaml(policy), "needs": rights}
+    return result
 
 
 def main() -> None:

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _metrics_provider
+module: private_metrics_provider
 short_description: Find out who provides the metrics API (private)
 description:
   - B(Private to the roles of this collection.) It may change or go in any release.
@@ -33,7 +33,7 @@ options:
 
 EXAMPLES = r"""
 - name: Find out who provides the metrics API
-  evenkeel.k8s._metrics_provider:
+  evenkeel.k8s.private_metrics_provider:
   register: found
 """
 
