@@ -1,0 +1,3 @@
+---
+scenario:
+  name: metrics_server
