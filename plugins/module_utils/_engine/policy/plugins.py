@@ -40,7 +40,7 @@ def plugin_args(entry: Fields) -> tuple[str, Fields]:
     name, args = entry.text("name"), entry.section("args")
     if not name:
         entry.missing("name")
-    entry.refuse_strays({key: "it goes under args" for key in map(str, entry.raw) if not resembles(key, ("args",))})
+    entry.refuse_strays({key: "it goes under args" for key in entry.raw if not resembles(key, ("args",))})
     args.text("apiVersion")
     args.text("kind", (f"{name}Args",))
     return name, args

@@ -68,7 +68,7 @@ def _read_dialect(top: Fields, values: Raw) -> Reading:
 
 def _as_charted(policy: Policy, values: Fields) -> Policy:
     """Of a chart's other values, one bears on what may be evicted: the flag --dry-run."""
-    if others := [str(key) for key in values.raw if not str(key).startswith("deschedulerPolicy")]:
+    if others := [key for key in values.raw if not key.startswith("deschedulerPolicy")]:
         values.notes.append(f"{', '.join(others)}: these values set up the chart, not the policy")
     options = values.section("cmdOptions")
     # The chart passes a flag without a value bare, which turns it on.

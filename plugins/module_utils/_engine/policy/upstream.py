@@ -54,7 +54,7 @@ def to_upstream(source: Raw | str | None, path: str | None) -> dict[str, Any]:
     policy, fields = read_found(found)
     if fields is None:
         raise InputError(f"{found.origin} is for Koordinator. The upstream descheduler needs a {v1alpha2.KIND}.")
-    document = fields.tidy() | {"apiVersion": v1alpha2.API_VERSION, "kind": v1alpha2.KIND}
+    document: dict[str, Any] = fields.tidy() | {"apiVersion": v1alpha2.API_VERSION, "kind": v1alpha2.KIND}
     document.pop("metadata", None)
     for raw, profile in zip(document["profiles"], policy.profiles, strict=True):
         # A plugin that is not enabled loses its entry: we do not check its arguments, and upstream would.

@@ -52,7 +52,7 @@ def convert(top: Fields) -> Fields:
         policy.take(top, key)
     flags = {flag: top.flag(flag) for flag in FLAGS if top.has(flag)}
     strategies, profiles = top.section("strategies"), []
-    for name in map(str, strategies.raw):
+    for name in strategies.raw:
         if name in HOMES and name not in STRATEGIES:
             strategies.fail(name, f"does not belong here; {HOMES[name]}")
         check_known(name, STRATEGIES, strategies, name[:100])
@@ -83,7 +83,7 @@ def _profile(name: str, params: Fields, flags: dict[str, bool]) -> dict[str, Any
     if name in UPSTREAM:
         _take_upstream(name, params, args)
     else:
-        for key in map(str, params.raw):
+        for key in params.raw:
             if key not in _COMMON:
                 args.take(params, key)
     return {
@@ -109,7 +109,7 @@ def _take_upstream(name: str, params: Fields, args: Converted) -> None:
 
 
 def _take_group(group: Fields, args: Converted) -> None:
-    for key in map(str, group.raw):
+    for key in group.raw:
         if key != "podStatusPhases":
             args.take(group, key)
     if phases := group.texts("podStatusPhases"):

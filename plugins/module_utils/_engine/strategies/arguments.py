@@ -15,6 +15,7 @@ from ..errors import InputError
 
 T = TypeVar("T")
 
+_HUGE = 2**64
 _USERINFO = re.compile(r"(?<=://)\S*@")
 
 
@@ -56,9 +57,9 @@ class Fields:
 
     def __init__(self, raw: object, path: str, notes: list[str] | None = None) -> None:
         if raw is not None and not isinstance(raw, Mapping):
-            raise InputError(f"{path or 'the document'} must be a mapping, not {_kind(raw)}")
-        self.raw: Mapping[Any, Any] = raw or {}
-        self.path = raw.path if isinstance(raw, Converted) else path
+            raise InputError(f"{path or 'the document'}: must be a mapping, not {_kind(raw)}")
+        self.raw: dict[str, Any] = {k if isinstance(k, str) else _show(k): value for k, value in (raw or {}).items()}
+        self.path, self._origins = (raw.path, raw.origins) if isinstance(raw, Converted) else (path, {})
         # The keys that were accepted but have no bearing on a single run, each with the reason.
         self.notes = [] if notes is None else notes
         self._asked: set[str] = set()
@@ -67,8 +68,8 @@ class Fields:
 
     def at(self, key: str) -> str:
         head = re.split(r"[.\[]", key)[0]
-        if isinstance(self.raw, Converted) and head in self.raw.origins:
-            return self.raw.origins[head] + key.removeprefix(head)
+        if head in self._origins:
+            return self._origins[head] + key.removeprefix(head)
         return f"{self.path}.{key}" if self.path and key else self.path or key
 
     def fail(self, key: str, problem: str) -> NoReturn:
@@ -76,7 +77,7 @@ class Fields:
 
     def missing(self, *keys: str) -> NoReturn:
         """One of these keys is required. If one looks misspelt, say that instead."""
-        for stray in map(str, self.raw):
+        for stray in self.raw:
             if stray not in self._asked and resembles(stray, keys):
                 self.fail(stray, f"unknown key; {suggest(stray, keys)}")
         self.fail("", f"needs {' or '.join(keys)}")
@@ -97,7 +98,7 @@ class Fields:
 
     def pass_over(self) -> None:
         """Leave the remaining keys unread. The caller's note says why."""
-        self._asked.update(map(str, self.raw))
+        self._asked.update(self.raw)
 
     def close(self, homes: Mapping[str, str] | None = None) -> None:
         """Refuse every key that nobody asked for, here and below. `homes` says where a misplaced key belongs."""
@@ -107,7 +108,7 @@ class Fields:
 
     def refuse_strays(self, homes: Mapping[str, str] | None = None) -> None:
         """Like `close`, for this level alone."""
-        for key in map(str, self.raw):
+        for key in self.raw:
             if key not in self._asked:
                 home = (homes or {}).get(key)
                 self.fail(
@@ -116,7 +117,7 @@ class Fields:
 
     def tidy(self) -> dict[str, Any]:
         """The mapping as plain data, without nulls, and with each value in the type that it was read as."""
-        given = {str(key): value for key, value in self.raw.items() if value not in (None, "")}
+        given = {key: value for key, value in self.raw.items() if value not in (None, "")}
         return {key: _plain(value) for key, value in (given | self._typed).items()}
 
     def _keep(self, key: str, value: T) -> T:
@@ -142,7 +143,7 @@ class Fields:
 
     def flag(self, key: str, default: bool = False) -> bool:
         value = self.get(key)
-        if value is not None and str(value).lower() not in ("true", "false"):
+        if value is not None and not (isinstance(value, bool | str) and str(value).lower() in ("true", "false")):
             self.fail(key, f"must be true or false, not {_show(value)}")
         return default if value is None else self._keep(key, str(value).lower() == "true")
 
@@ -189,7 +190,10 @@ class Fields:
 
     def _text(self, key: str, value: object, choices: Collection[str] | None) -> str:
         # YAML reads an unquoted True as a boolean.
-        if not isinstance(value, str | int) or (isinstance(value, bool) and str(value) not in (choices or ())):
+        spelt = (
+            str(value) in (choices or ()) if isinstance(value, bool) else isinstance(value, int) and abs(value) < _HUGE
+        )
+        if not isinstance(value, str) and not spelt:
             self.fail(key, f"must be text, not {_show(value)}")
         if choices is not None and str(value) not in choices:
             self.fail(key, f"{_show(value)} is unknown; {suggest(str(value), choices)}")
@@ -215,9 +219,9 @@ class Fields:
         requirements = []
         for name, value in labels.raw.items():
             # An unquoted `true` is far more likely to mean the label value than anything else.
-            text = str(labels.get(str(name))).lower() if isinstance(value, bool) else labels.text(str(name))
-            labels._typed[str(name)] = text
-            requirements.append(labels._requirement(str(name), "In", (text,)))
+            text = str(labels.get(name)).lower() if isinstance(value, bool) else labels.text(name)
+            labels._typed[name] = text
+            requirements.append(labels._requirement(name, "In", (text,)))
         for item in section.sections("matchExpressions"):
             name, values = item.text("key"), item.texts("values")
             operator = item.text("operator", ("In", "NotIn", "Exists", "DoesNotExist"))
@@ -262,7 +266,7 @@ def _kind(value: object) -> str:
 def _show(value: object) -> str:
     if isinstance(value, Mapping | list | tuple):
         return "a mapping" if isinstance(value, Mapping) else "a list"
-    return "a huge number" if isinstance(value, int) and abs(value) > 2**64 else _clip(repr(value))
+    return "a huge number" if isinstance(value, int) and abs(value) >= _HUGE else _clip(repr(value))
 
 
 def _clip(text: str) -> str:

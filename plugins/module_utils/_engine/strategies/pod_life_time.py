@@ -84,12 +84,7 @@ class PodLifeTime(Renewal):
 
 
 def _condition(args: Fields) -> ConditionFilter:
-    # YAML reads an unquoted True as a boolean.
-    status = (
-        str(args.get("status"))
-        if isinstance(args.get("status"), bool)
-        else args.text("status", ("True", "False", "Unknown"))
-    )
+    status = args.text("status", ("True", "False", "Unknown"))
     wanted = ConditionFilter(
         args.text("type"), status, args.text("reason"), args.integer("minTimeSinceLastTransitionSeconds")
     )

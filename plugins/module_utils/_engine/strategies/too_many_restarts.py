@@ -23,7 +23,7 @@ class RemovePodsHavingTooManyRestarts(Renewal):
             scope=args.scope(),
             with_init=args.flag("includingInitContainers"),
             states=frozenset(args.texts("states", ("Running", "CrashLoopBackOff"))),
-            threshold=args.integer("podRestartThreshold", minimum=1) or args.missing("podRestartThreshold"),
+            threshold=args.integer("podRestartThreshold", 1, 2**31 - 1) or args.missing("podRestartThreshold"),
         )
 
     def urgency(self, pod: Pod) -> int:
