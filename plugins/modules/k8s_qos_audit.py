@@ -285,7 +285,7 @@ truncated:
   type: dict
   sample: {findings: 1200}
 server:
-  description: The address of the cluster.
+  description: The address of the cluster, or C(snapshot:) and the path of the dump.
   returned: success, or failure through O(fail_on)
   type: str
 """

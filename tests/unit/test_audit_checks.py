@@ -37,15 +37,12 @@ def test_missing_requests_are_found_once_for_all_replicas(c):
     ]
 
 
-def test_a_missing_memory_limit_weighs_less_on_a_system_component(c):
+def test_a_system_component_needs_no_memory_limit(c):
     c.deployment("web", on=BOTH)
     c.deployment("dns", on=BOTH, priority=2_000_000_000)
     c.pod("shared", "a", spec={"resources": {"limits": {"memory": "1Gi"}}})
 
-    assert {name: f["severity"] for name, f in c.found("missing-memory-limit").items()} == {
-        "web": "warning",
-        "dns": "info",
-    }
+    assert list(c.found("missing-memory-limit")) == ["web"]
 
 
 def test_limits_far_above_requests(c):

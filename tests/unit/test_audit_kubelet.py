@@ -30,6 +30,17 @@ def test_the_container_and_field_that_hold_a_workload_back(c):
     }
 
 
+def test_empty_pod_level_resources_count_as_the_api_server_read_them(c):
+    for recorded in ("BestEffort", "Burstable"):
+        c.pod(recorded, "a", spec={"resources": {}})["status"]["qosClass"] = recorded
+
+    assert {name: row["qos"] for name, row in c.rows().items()} == {
+        "BestEffort": "BestEffort",
+        "Burstable": "Burstable",
+    }
+    assert list(c.found("missing-requests")) == ["BestEffort"]
+
+
 @pytest.mark.parametrize(
     ("shape", "score"),
     [

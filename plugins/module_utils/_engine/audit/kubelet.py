@@ -7,9 +7,9 @@ from ..cluster.node import Node
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY
 from ..cluster.spec import PodSpec
+from ..policy.model import CRITICAL_PRIORITY
 
 NODE_CRITICAL = "system-node-critical"
-CRITICAL_PRIORITY = 2_000_000_000
 _GUARANTEED, _BEST_EFFORT = -997, 1000
 
 
@@ -38,8 +38,7 @@ def pinned_cores(spec: PodSpec, container: Container) -> int:
 
 def is_critical(pod: Pod) -> bool:
     """The kubelet never evicts these."""
-    static = "kubernetes.io/config.mirror" in pod.annotations or bool(pod.owner and pod.owner.ref.kind == "Node")
-    return static or pod.spec.priority >= CRITICAL_PRIORITY
+    return pod.static or pod.spec.priority >= CRITICAL_PRIORITY
 
 
 def eviction_order(node: Node, memory_use: dict[str, int]) -> list[Pod]:

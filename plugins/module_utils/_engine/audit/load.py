@@ -25,6 +25,12 @@ class Load:
         """With those of terminating pods, as the scheduler and `kubectl describe node` count them."""
         return self.node.requested
 
+    @property
+    def allocatable(self) -> Resources:
+        """No pod requests a slot for a volume, so those would always look unused."""
+        offered = self.node.allocatable.items()
+        return {name: amount for name, amount in offered if amount and not name.startswith("attachable-volumes-")}
+
     def free(self, resource: str) -> int:
         return max(self.node.allocatable.get(resource, 0) - self.requests.get(resource, 0), 0)
 

@@ -18,6 +18,8 @@ class Obstacle(NamedTuple):
 
 def obstacles(spec: PodSpec) -> list[Obstacle]:
     """A Burstable pod must mend them all. For a BestEffort pod, any one request will do."""
+    if spec.voided:
+        return [Obstacle(None, "resources", "is empty, and hides the resources of its containers")]
     parts: list[tuple[str | None, Resources, Resources]]
     if spec.pod_requests or spec.pod_limits:
         parts = [(None, spec.pod_requests, spec.pod_limits)]

@@ -13,14 +13,19 @@ def open_nodes(loads: Sequence[Load]) -> list[Load]:
 
 
 def free(load: Load) -> Resources:
-    return {name: load.free(name) for name, amount in load.node.allocatable.items() if amount}
+    return {name: load.free(name) for name in load.allocatable}
+
+
+def exhausted(load: Load) -> list[str]:
+    """Of the resources that any ordinary pod needs."""
+    return [name for name in (PODS, CPU, MEMORY) if not load.free(name)]
 
 
 def largest_fits(loads: Sequence[Load]) -> dict[str, Load]:
     """For each resource, the node with the most of it free. A pod must fit on one node, whatever the total."""
     best: dict[str, Load] = {}
     for load in open_nodes(loads):
-        if load.free(PODS):
+        if not exhausted(load):
             for name, amount in free(load).items():
                 if name != PODS and amount > (best[name].free(name) if name in best else 0):
                     best[name] = load

@@ -80,7 +80,7 @@ def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
     groups: defaultdict[Ref, list[Pod]] = defaultdict(list)
     for pod in snapshot.pods.values():
         if (everywhere or pod.node in nodes) and scope.has_namespace(pod.namespace):
-            groups[workload_of(snapshot, pod)].append(pod)
+            groups[_workload_of(snapshot, pod)].append(pod)
     bounds = bounds_by_namespace(snapshot)
     scaled_on: defaultdict[Ref, frozenset[str]] = defaultdict(frozenset)
     for autoscaler in snapshot.autoscalers.values():
@@ -98,12 +98,11 @@ def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
     return subjects
 
 
-def workload_of(snapshot: Snapshot, pod: Pod) -> Ref:
+def _workload_of(snapshot: Snapshot, pod: Pod) -> Ref:
     """A node owns all its static pods, but those of one manifest, on every node, are the ones that belong together."""
-    ref = snapshot.workload_ref(pod)
-    if ref.kind == "Node" or "kubernetes.io/config.mirror" in pod.annotations:
+    if pod.static:
         return Ref(pod.namespace, STATIC_POD, pod.name.removesuffix(f"-{pod.node}"))
-    return ref
+    return snapshot.workload_ref(pod)
 
 
 def _replicas_under(snapshot: Snapshot, budget: Budget) -> int:

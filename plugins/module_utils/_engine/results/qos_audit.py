@@ -20,27 +20,26 @@ from ..cluster.quantity import CPU, MEMORY, Resources, format_quantity, percent
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import format_duration
+from ..cluster.workload import KNOWN_OWNERS
 from ..sources.history import parse_window, read_history
 from ..sources.listing import open_cluster
 from ..sources.prometheus import Prometheus
+from .misspellings import check_scope
 from .tables import Table, nested_limit, tabulate
 
 Row = dict[str, Any]
 
-KINDS = (
-    *("Node", "Pod", "Namespace", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"),
-    *("Job", "PodDisruptionBudget", "LimitRange", "HorizontalPodAutoscaler"),
-)
+_KINDS = ("Namespace", "Deployment", *KNOWN_OWNERS, "PodDisruptionBudget", "LimitRange", "HorizontalPodAutoscaler")
 
 
 def qos_audit(options: Mapping[str, Any]) -> Row:
     checks, scope = choose_checks(options.get("checks")), Scope.from_options(options)
     prometheus, window = _prometheus(options.get("prometheus"))
-    source = open_cluster(options, KINDS)
+    source = open_cluster(options, _KINDS)
     snapshot, max_rows = source.snapshot, options["max_rows"]
+    warnings = snapshot.warnings + check_scope(snapshot, scope)
     subjects = find_subjects(snapshot, scope)
     loads = measure(snapshot, filter(scope.has_node, snapshot.nodes))
-    warnings = list(snapshot.warnings)
     suggestions: dict[Ref, Suggestion] = {}
     if prometheus:
         read_history(prometheus, subjects, window)
@@ -61,7 +60,7 @@ def qos_audit(options: Mapping[str, Any]) -> Row:
     def workload_row(subject: Subject) -> Row:
         return _workload(subject, by_workload.get(subject.ref, []), suggestions.get(subject.ref))
 
-    tables = {
+    tables: dict[str, Table[Any]] = {
         "findings": Table(found.findings, _finding),
         "workloads": Table(sorted(subjects, key=trouble), workload_row),
         "nodes": Table(sorted(loads, key=_pressure), lambda load: _node(snapshot, scope, load, max_rows)),

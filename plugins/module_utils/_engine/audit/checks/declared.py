@@ -14,6 +14,9 @@ LIMIT_FACTORS = {MEMORY: 4, CPU: 10}
 
 
 def missing_requests(subject: Subject) -> Fault | None:
+    if subject.spec.voided:
+        evidence = "an empty pod-level resources field makes it BestEffort, whatever its containers request"
+        return Fault(Severity.warning, evidence, "Remove resources: {} from the pod's spec.")
     gaps = [f"no {name} request in {some(bare)}" for name in (CPU, MEMORY) if (bare := _unrequested(subject, name))]
     if not gaps:
         return None
@@ -25,11 +28,11 @@ def missing_requests(subject: Subject) -> Fault | None:
 
 
 def missing_memory_limit(subject: Subject) -> Fault | None:
-    if not (bare := _unlimited(subject, MEMORY)):
+    # Platforms leave their own components unlimited on purpose.
+    if is_critical(subject.newest) or not (bare := _unlimited(subject, MEMORY)):
         return None
     return Fault(
-        # Platforms leave their own components unlimited on purpose.
-        Severity.info if is_critical(subject.newest) else Severity.warning,
+        Severity.warning,
         f"no memory limit in {some(bare)}",
         "Set resources.limits.memory, so that a leak ends this container and not its neighbours.",
     )

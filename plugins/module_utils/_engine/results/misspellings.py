@@ -1,0 +1,48 @@
+"""A misspelt name would give an empty report, which reads as a clean one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from ..cluster.scope import Scope
+from ..cluster.snapshot import Snapshot
+from ..errors import InputError
+
+
+def check_scope(snapshot: Snapshot, scope: Scope) -> list[str]:
+    """Refuse a scope that holds nothing. One list may serve several clusters, so a stray namespace only warns."""
+    if scope.nodes and not any(map(scope.has_node, snapshot.nodes)):
+        raise InputError(f"node_selector: no node matches {scope.nodes}{_selector_hint(snapshot, scope)}")
+    if not (named := scope.namespaces | scope.excluded):
+        return []
+    known = snapshot.namespaces.keys() | {pod.namespace for pod in snapshot.pods.values()}
+    strays = {name: f"no namespace {name} was found{nearest(name, known)}" for name in sorted(named - known)}
+    if scope.namespaces and not scope.namespaces & known:
+        raise InputError(f"namespaces: {strays[min(scope.namespaces)]}")
+    return [f"{'' if name in scope.namespaces else 'exclude_'}namespaces: {text}" for name, text in strays.items()]
+
+
+def check_label(snapshot: Snapshot, option: str, label: str | None) -> None:
+    if label and label not in (keys := _label_keys(snapshot)):
+        raise InputError(f"{option}: no node has the label {label}{nearest(label, keys)}")
+
+
+def nearest(word: str, choices: Collection[str]) -> str:
+    """The end of a sentence."""
+    near = get_close_matches(word[:320], choices, n=1)
+    return f"; did you mean {near[0]}?" if near else "."
+
+
+def _label_keys(snapshot: Snapshot) -> set[str]:
+    return {key for node in snapshot.nodes for key in node.labels}
+
+
+def _selector_hint(snapshot: Snapshot, scope: Scope) -> str:
+    for key, operator, values in scope.nodes.requirements:
+        seen = {node.labels[key] for node in snapshot.nodes if key in node.labels}
+        if not seen and operator not in ("NotIn", "DoesNotExist"):
+            return f": none has the label {key}{nearest(key, _label_keys(snapshot))}"
+        if operator == "In" and seen.isdisjoint(values):
+            return nearest(values[0], seen)
+    return "."

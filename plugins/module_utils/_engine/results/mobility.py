@@ -1,0 +1,55 @@
+"""How much of a node's load the default policy may move at all, wherever it might go."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from ..cluster.node import Node
+from ..cluster.pod import Pod
+from ..cluster.quantity import Resources, total
+from ..cluster.scope import Scope
+from ..cluster.snapshot import Snapshot
+from ..planning.disruption import Disruption
+from ..planning.protections import Protections
+from ..planning.refusal import OUT_OF_SCOPE
+from ..policy.default import DEFAULT_POLICY
+from ..scheduler.model import Scheduler
+
+
+@dataclass(frozen=True, slots=True)
+class Mobility:
+    movable: Resources
+    reasons: Counter[str]  # why the other pods stay
+
+
+def mobility_of(snapshot: Snapshot, scope: Scope) -> Callable[[Node], Mobility]:
+    protections, disruption = Protections(snapshot, DEFAULT_POLICY.profiles[0].evictor), Disruption(snapshot)
+    scheduler = Scheduler(snapshot)
+    verdicts: dict[Hashable, str | None] = {}
+
+    def judge(pod: Pod) -> str | None:
+        if not scope.has_pod(pod):
+            return OUT_OF_SCOPE
+        if refusal := protections.check(pod) or disruption.check(pod):
+            return refusal.reason
+        return "cannot predict" if scheduler.doubt(pod) else None
+
+    def why_it_stays(pod: Pod) -> str | None:
+        """A verdict looks at the whole workload, so replicas that are alike share one."""
+        if pod.terminating:
+            return "terminating"
+        budgets = (budget.name for budget in snapshot.budgets_of(pod))
+        likeness = (pod.owner, pod.spec, pod.ready, pod.phase, bool(pod.claims), *pod.annotations.items(), *budgets)
+        if likeness not in verdicts:
+            verdicts[likeness] = judge(pod)
+        return verdicts[likeness]
+
+    def mobility(node: Node) -> Mobility:
+        pods = [(pod, why_it_stays(pod)) for pod in node.pods.values()]
+        return Mobility(
+            total(pod.spec.requests for pod, why in pods if not why), Counter(why for _, why in pods if why)
+        )
+
+    return mobility

@@ -1,0 +1,239 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: k8s_node_utilization
+short_description: Report requests, limits and real use for each node, pool and zone
+version_added: 0.1.0
+author:
+  - The evenkeel.k8s developers
+description:
+  - Reports allocatable, requests, limits and real use of every resource, for each node, pool and zone and for the
+    cluster, with each node's state as LowNodeUtilization sees it and how much of its load can be moved.
+  - Also gives one figure for imbalance, the largest pod that still fits, and the capacity that is stranded.
+  - Real use comes from C(metrics.k8s.io). Without it, use is null and the module warns that it is unknown.
+  - Amounts are integers, of millicores for cpu, bytes for memory and storage, and units for the rest.
+extends_documentation_fragment:
+  - evenkeel.k8s.connection
+  - evenkeel.k8s.scope
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+    details: It only reads, so check mode makes no difference.
+  diff_mode:
+    description: Returns what has changed in diff mode.
+    support: N/A
+    details: It changes nothing.
+options:
+  thresholds:
+    description:
+      - Percentages of allocatable, by resource. A node at or below all of them is V(under).
+      - Give it with O(target_thresholds), for the same resources. With neither, the default policy's apply, which are
+        10 points below and above the load of the node's pool, for cpu and memory.
+    type: dict
+  target_thresholds:
+    description:
+      - Percentages of allocatable, by resource. A node above any of them is V(over).
+    type: dict
+  source:
+    description:
+      - Whether states go by V(requests), or by the real use of cpu and memory from V(metrics).
+      - Where no node has metrics, they go by requests, with a warning.
+    type: str
+    choices: [requests, metrics]
+    default: requests
+  pool_label:
+    description:
+      - The node label that names a pool. By default, the usual labels of EKS, GKE, AKS and Karpenter.
+    type: str
+seealso:
+  - module: evenkeel.k8s.k8s_qos_audit
+  - module: evenkeel.k8s.k8s_deschedule
+"""
+
+EXAMPLES = r"""
+- name: See the cluster as the default policy does
+  evenkeel.k8s.k8s_node_utilization:
+  register: cluster
+
+- name: Find the workers that are hot by real use
+  evenkeel.k8s.k8s_node_utilization:
+    node_selector: "!node-role.kubernetes.io/control-plane"
+    source: metrics
+    thresholds: {cpu: 20, memory: 20}
+    target_thresholds: {cpu: 70, memory: 80}
+  register: workers
+
+- name: Name them
+  ansible.builtin.debug:
+    msg: "{{ workers.nodes | selectattr('state', 'eq', 'over') | map(attribute='name') }}"
+
+- name: Report on a dump
+  evenkeel.k8s.k8s_node_utilization:
+    snapshot: cluster.json
+"""
+
+RETURN = r"""
+summary:
+  description: All the nodes in scope, even when a list is cut. It also has the figures of a node, from
+    RV(nodes[].allocatable) to RV(nodes[].immovable), added up.
+  returned: success
+  type: dict
+  contains:
+    nodes:
+      description: How many nodes there are.
+      type: int
+    states:
+      description: Nodes by state.
+      type: dict
+      sample: {over: 2, under: 1, normal: 9}
+    taking_pods:
+      description: How many nodes can take an ordinary pod.
+      type: int
+    measured_nodes:
+      description: How many nodes have a current sample of their use.
+      type: int
+    imbalance:
+      description: The standard deviation of the judged nodes in percentage points, of cpu or memory, whichever is
+        larger. 0 is even.
+      type: float
+    free:
+      description: What is not requested, on the nodes that are open to ordinary pods.
+      type: dict
+    stranded:
+      description: The part of RV(summary.free) on nodes that have no room left for RV(summary.typical_pod).
+      type: dict
+      sample: {cpu: 3500, memory: 41943040}
+    largest_pod:
+      description: For each resource, the node with the most of it free, and the largest pod that fits there.
+      type: dict
+      sample: {cpu: {node: a, cpu: 3000, memory: 1073741824}, memory: {node: b, cpu: 500, memory: 8589934592}}
+    typical_pod:
+      description: The mean cpu and memory request of a pod.
+      type: dict
+    source:
+      description: What the states go by, V(requests) or V(metrics).
+      type: str
+    virtual_nodes:
+      description: How many virtual nodes there are. They count in nothing else.
+      type: int
+nodes:
+  description: The nodes that are over, the fullest first; then those that are under, the emptiest first; then the rest.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: Its name.
+      type: str
+    pool:
+      description: Its pool, or null.
+      type: str
+    zone:
+      description: Its zone, or null.
+      type: str
+    state:
+      description: V(under), V(normal) or V(over).
+      type: str
+    left_out:
+      description: Why LowNodeUtilization does not judge it, or null. Such a node is V(normal).
+      type: str
+      sample: not Ready
+    thresholds:
+      description: The percentages at or below which it is under. Null if it is left out.
+      type: dict
+    target_thresholds:
+      description: The percentages above which it is over. Null if it is left out.
+      type: dict
+    takes_pods:
+      description: Whether it can take a pod that has no tolerations.
+      type: bool
+    refusal:
+      description: Why it cannot, or null.
+      type: str
+      sample: cordoned
+    allocatable:
+      description: What it offers, by resource.
+      type: dict
+      sample: {cpu: 4000, memory: 17179869184, pods: 110, nvidia.com/gpu: 2}
+    requests:
+      description: What its unfinished pods request, by resource. C(pods) is their number.
+      type: dict
+    limits:
+      description: The sum of the limits that they set, by resource.
+      type: dict
+    usage:
+      description: Its real use of cpu and memory, or null if that is unknown.
+      type: dict
+    requests_percent:
+      description: Requests as a percentage of allocatable, by resource.
+      type: dict
+      sample: {cpu: 82.5, memory: 40.1, pods: 21.8}
+    limits_percent:
+      description: Limits as a percentage of allocatable, by resource.
+      type: dict
+    usage_percent:
+      description: Use as a percentage of allocatable, by resource, or null if that is unknown.
+      type: dict
+    overcommitted:
+      description: The resources whose limits or requests exceed allocatable.
+      type: list
+      elements: str
+    movable_percent:
+      description: The percentage of its requests, by resource, that the default policy may move at all.
+      type: dict
+      sample: {cpu: 60.0, memory: 48.2, pods: 50.0}
+    immovable:
+      description: The other pods, counted by reason.
+      type: dict
+    heaviest_pods:
+      description: The three pods in scope that take the largest share of any resource, by O(source).
+      type: list
+      elements: dict
+      sample: [{pod: shop/db-0, requests: {cpu: 2000, memory: 4294967296}, usage: {cpu: 350, memory: 3221225472}}]
+pools:
+  description:
+    - Each pool's C(name), and for its nodes the fields of RV(summary) up to RV(summary.largest_pod).
+    - Nodes in no pool have the name C(""). The list is empty if no node has a pool.
+  returned: success
+  type: list
+  elements: dict
+zones:
+  description: The same for each zone.
+  returned: success
+  type: list
+  elements: dict
+truncated:
+  description: For each list that was cut, how many rows were left out.
+  returned: success
+  type: dict
+  sample: {nodes: 4500}
+server:
+  description: The address of the cluster, or C(snapshot:) and the path of the dump.
+  returned: success
+  type: str
+"""
+
+from typing import Any
+
+from ..module_utils._adapter import SCOPE_SPEC, run
+from ..module_utils._engine.results.node_utilization import node_utilization
+
+ARGUMENT_SPEC: dict[str, Any] = {
+    **SCOPE_SPEC,
+    "thresholds": {"type": "dict"},
+    "target_thresholds": {"type": "dict"},
+    "source": {"type": "str", "choices": ["requests", "metrics"], "default": "requests"},
+    "pool_label": {"type": "str"},
+}
+
+
+def main() -> None:
+    run(ARGUMENT_SPEC, lambda module: node_utilization(module.params))
+
+
+if __name__ == "__main__":
+    main()
