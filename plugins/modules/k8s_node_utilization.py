@@ -97,8 +97,8 @@ summary:
       description: How many nodes have a current sample of their use.
       type: int
     imbalance:
-      description: The standard deviation of the judged nodes in percentage points, of cpu or memory, whichever is
-        larger. 0 is even.
+      description: The standard deviation of the nodes' loads in percentage points, for the resource of the
+        thresholds where it is largest. 0 is even.
       type: float
     free:
       description: What is not requested, on the nodes that are open to ordinary pods.

@@ -75,7 +75,7 @@ def test_default_thresholds_lie_around_the_load_of_each_pool(c, report):
     assert {row["name"]: row["requests_percent"]["cpu"] for row in result["pools"]} == {"mixed": 25, "busy": 75, "": 0}
     assert {row["name"]: row["requests"]["cpu"] for row in result["zones"]} == {"z0": 5000, "z1": 3000, "": 0}
     imbalance = by_name(result["pools"], "imbalance")
-    assert imbalance["busy"] == 0 < imbalance["mixed"]
+    assert (imbalance["busy"], imbalance["mixed"]) == (0, 25)
 
 
 def test_why_a_node_takes_no_pods(c, report):
@@ -188,6 +188,7 @@ def test_without_metrics_use_is_unknown_and_states_go_by_requests(c, report):
         ({**BOUNDS, "thresholds": {"cpu": 60}}, "60 is above target_thresholds.cpu"),
         ({"node_selector": "pol=web"}, "none has the label pol; did you mean pool?"),
         ({"node_selector": "pool=webb"}, "no node matches pool=webb; did you mean web?"),
+        ({"max_rows": -1}, "max_rows must be a number of rows"),
         ({"pool_label": "pol"}, "pool_label: no node has the label pol; did you mean pool?"),
         ({"namespaces": ["defualt"]}, "no namespace defualt was found; did you mean default?"),
     ],

@@ -25,7 +25,7 @@ from ..strategies.utilization import DEFAULT_THRESHOLDS, Percentages, State, Sur
 from .balance import imbalance
 from .misspellings import check_label, check_scope, nearest
 from .mobility import Mobility, mobility_of
-from .tables import Table, tabulate
+from .tables import Table, read_max_rows, tabulate
 
 Row = dict[str, Any]
 
@@ -44,6 +44,7 @@ class _Reading:
 
 def node_utilization(options: Mapping[str, Any]) -> Row:
     thresholds, scope, pool_label = _thresholds(options), Scope.from_options(options), options.get("pool_label")
+    max_rows = read_max_rows(options)
     source = open_cluster(options, _KINDS)
     snapshot = source.snapshot
     warnings = snapshot.warnings + check_scope(snapshot, scope) + _absent_resources(snapshot, thresholds)
@@ -66,9 +67,9 @@ def node_utilization(options: Mapping[str, Any]) -> Row:
             grouped.setdefault(name_of(reading.load.node), []).append(reading)
         named = list(grouped.items()) if any(grouped) else []
         named.sort(key=lambda group: (-sum(reading.state == "over" for reading in group[1]), group[0]))
-        return Table(named, lambda group: {"name": group[0]} | _group(group[1], meter, typical))
+        return Table(named, lambda group: {"name": group[0]} | _group(group[1], meter, thresholds, typical))
 
-    summary = _group(readings, meter, typical) | {
+    summary = _group(readings, meter, thresholds, typical) | {
         "source": "metrics" if by_use else "requests",
         "typical_pod": typical,
         "virtual_nodes": sum(node.virtual and scope.has_node(node) for node in snapshot.nodes),
@@ -79,7 +80,7 @@ def node_utilization(options: Mapping[str, Any]) -> Row:
         "zones": groups(lambda node: node.zone),
     }
     result = {"changed": False, "summary": summary, "server": source.server}
-    return tabulate(result, tables, options["max_rows"]) | {"warnings": warnings}
+    return tabulate(result, tables, max_rows) | {"warnings": warnings}
 
 
 def _thresholds(options: Mapping[str, Any]) -> Thresholds:
@@ -160,15 +161,16 @@ def _bounds(survey: Survey | None) -> Row:
     }
 
 
-def _group(readings: Sequence[_Reading], meter: Meter, typical: Resources) -> Row:
+def _group(readings: Sequence[_Reading], meter: Meter, thresholds: Thresholds, typical: Resources) -> Row:
     loads = [reading.load for reading in readings]
+    judged = [reading.load.node for reading in readings if reading.survey and not reading.load.node.refusal]
     states = Counter(reading.state for reading in readings)
     return {
         "nodes": len(readings),
         "states": {state: states[state] for state in _STATES},
         "taking_pods": sum(not _refusal(load) for load in loads),
         "measured_nodes": sum(bool(load.use) for load in loads),
-        "imbalance": imbalance([r.load.node for r in readings if r.survey], meter),
+        "imbalance": imbalance(judged, meter, thresholds.high),
         **_figures(readings),
         "free": total(map(room.free, room.open_nodes(loads))),
         "stranded": room.stranded(loads, typical),

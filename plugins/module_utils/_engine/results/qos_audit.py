@@ -25,7 +25,7 @@ from ..sources.history import parse_window, read_history
 from ..sources.listing import open_cluster
 from ..sources.prometheus import Prometheus
 from .misspellings import check_scope
-from .tables import Table, nested_limit, tabulate
+from .tables import Table, nested_limit, read_max_rows, tabulate
 
 Row = dict[str, Any]
 
@@ -35,8 +35,9 @@ _KINDS = ("Namespace", "Deployment", *KNOWN_OWNERS, "PodDisruptionBudget", "Limi
 def qos_audit(options: Mapping[str, Any]) -> Row:
     checks, scope = choose_checks(options.get("checks")), Scope.from_options(options)
     prometheus, window = _prometheus(options.get("prometheus"))
+    max_rows = read_max_rows(options)
     source = open_cluster(options, _KINDS)
-    snapshot, max_rows = source.snapshot, options["max_rows"]
+    snapshot = source.snapshot
     warnings = snapshot.warnings + check_scope(snapshot, scope)
     subjects = find_subjects(snapshot, scope)
     loads = measure(snapshot, filter(scope.has_node, snapshot.nodes))

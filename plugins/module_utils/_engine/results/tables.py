@@ -1,4 +1,4 @@
-"""The lists of a read-only module, cut so that the whole result stays within what AWX keeps."""
+"""The lists that a module returns, cut so that the whole result stays within what AWX keeps."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+from ..errors import InputError
 
 T = TypeVar("T")
 
@@ -19,6 +21,13 @@ _NESTED_ROWS = 5
 class Table(Generic[T]):
     items: Sequence[T]  # worst first
     row: Callable[[T], dict[str, Any]]  # called only for those that are shown
+
+
+def read_max_rows(options: Mapping[str, Any]) -> int:
+    max_rows: int | None = options["max_rows"]
+    if max_rows is None or max_rows < 0:
+        raise InputError(f"max_rows must be a number of rows, or 0 for all, not {max_rows}.")
+    return max_rows
 
 
 def nested_limit(max_rows: int) -> int | None:
