@@ -124,6 +124,7 @@ def test_the_evictors_checks(args, message):
         (v1alpha2({"strategies": {}}), "strategies: does not belong here; it is part of descheduler/v1alpha1"),
         (v1alpha2({"maxNoOfPodsToEvictTotal": -1}), "maxNoOfPodsToEvictTotal: must be at least 0"),
         (v1alpha2({"nodeSelector": "a in b"}), "nodeSelector: 'a in b' is not a label selector"),
+        (v1alpha2(RemoveDuplicates={"namespaces": {"exclude": ["kube-*"]}}), "exclude: 'kube-*' is not the name of"),
         (v1alpha2(RemoveDuplicates={"nodeFit": True}), "args.nodeFit: does not belong here"),
         (v1alpha2(LowNodeUtilization=THRESHOLDS | {"namespaces": {}}), "call it evictableNamespaces"),
         (

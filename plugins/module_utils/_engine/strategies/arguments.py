@@ -16,6 +16,7 @@ from ..errors import InputError
 T = TypeVar("T")
 
 _HUGE = 2**64
+_NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _USERINFO = re.compile(r"(?<=://)\S*@")
 
 
@@ -243,6 +244,11 @@ class Fields:
         include, exclude = frozenset(section.texts("include")), frozenset(section.texts("exclude"))
         if include and exclude:
             self.fail(key, "takes include or exclude, not both")
+        if key in ("namespaces", "evictableNamespaces"):
+            # A pattern or a stray space matches no namespace, and would protect nothing.
+            for name in sorted(include | exclude):
+                if not _NAMESPACE.fullmatch(name):
+                    section.fail("include" if include else "exclude", f"{_show(name)} is not the name of a namespace")
         return include, exclude
 
     def scope(self) -> Scope:
