@@ -81,6 +81,14 @@ class Nodes:
             yield self.slots[last - position]
             position = digits.rfind("1", 0, position)
 
+    def describe(self, nodes: NodeSet) -> str:
+        count = (nodes & self.all).bit_count()
+        return " and ".join(node.name for node in self.among(nodes)) if count <= 2 else f"{count} nodes"
+
+    def touch(self, name: str) -> None:
+        """Its load has changed in a way that its pods do not show."""
+        self.touched.append(self[name].index)
+
     def where(self, test: Callable[[Node], object]) -> NodeSet:
         return node_set(filter(test, self))
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from .budget import Budget
 from .constraints import PodTerm
@@ -33,6 +33,7 @@ class Snapshot:
         self.now = now
         # The kinds that were listed in full. An absent object of any other kind may still exist.
         self.kinds: set[str] = set()
+        self.denied: set[str] = set()  # the kinds that the cluster would not list for us
         self.warnings: list[str] = []
         self.usage: dict[str, Usage] = {}  # by METRICS_API, or by the Prometheus query
         self.nodes = Nodes()
@@ -88,6 +89,12 @@ class Snapshot:
         else:
             table, key = self._place_of(item)
             table.pop(key, None)
+
+    def key_of(self, item: Object) -> Hashable:
+        """What tells it from the other objects of its kind."""
+        if isinstance(item, Pod | Node):
+            return item.uid if isinstance(item, Pod) else item.name
+        return cast("Hashable", self._place_of(item)[1])
 
     def _place_of(self, item: Object) -> tuple[dict[Any, Any], Any]:
         match item:

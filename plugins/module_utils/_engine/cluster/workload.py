@@ -26,6 +26,7 @@ class Controller:
     owner: Owner | None
     annotations: Labels
     replicas: int | None  # None for a Job or a DaemonSet
+    ready: int  # by its own status
     selector: Selector
     template: Template | None  # None for a Deployment, whose ReplicaSets make its pods, and for what is scaled to zero
     changing: bool  # its controller has yet to finish with the latest edit
@@ -96,6 +97,7 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
         owner=decode_owner(metadata),
         annotations=annotations,
         replicas=replicas,
+        ready=int(status.get("readyReplicas") or 0),
         selector=_selector(kind, spec.get("selector")),
         template=_template(spec.get("template"), ref) if kind != "Deployment" and replicas != 0 else None,
         changing=int(status.get("observedGeneration") or generation) < generation or outdated,

@@ -27,10 +27,10 @@ class Amount(NamedTuple):
 
 
 class Rate(NamedTuple):
-    """A token bucket: `count` evictions in `seconds`, evenly spaced after the first `burst`."""
+    """A token bucket: so many `evictions` in `seconds`, evenly spaced after the first `burst`."""
 
     seconds: float
-    count: Amount | None  # for a workload, None is its limit on migrations at one time
+    evictions: Amount | None  # for a workload, None is its limit on migrations at one time
     burst: int = 1
 
 

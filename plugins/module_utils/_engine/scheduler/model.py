@@ -55,6 +55,8 @@ class Scheduler:
         terms = (*spec.affinity, *spec.anti_affinity)
         if terms and "Namespace" not in self._snapshot.kinds and any(term.namespace_selector for term in terms):
             return "its affinity selects namespaces by label, and we could not read the namespaces"
+        if pod.claims and "CSINode" in self._snapshot.denied:
+            return "we could not read the nodes' limits on attached volumes"
         return self._volumes.doubt(pod) if pod.claims or spec.opaque_volumes else None
 
     def checks(self, pod: Pod) -> Iterator[tuple[str, NodeSet]]:
@@ -90,8 +92,7 @@ class Scheduler:
         faults = []
         for fault, passing in self.checks(pod):
             if failing := among & ~passing:
-                count = failing.bit_count()
-                faults.append(f"{next(self._nodes.among(failing)).name if count == 1 else f'{count} nodes'} {fault}")
+                faults.append(f"{self._nodes.describe(failing)} {fault}")
             among &= passing
         return ", ".join(faults)
 

@@ -123,7 +123,9 @@ class Api:
                 if error.status != 410 or not listings_left:
                     raise
 
-    def watch(self, resource: Resource, version: str) -> Iterator[tuple[str, Json]]:
+    def watch(
+        self, resource: Resource, version: str, opened: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[str, Json]]:
         """The events of one connection, bookmarks included. A broken or hung one ends in NoAnswerError."""
         path = resource.path()
         attempted = action("GET", path, watch=True)
@@ -136,6 +138,7 @@ class Api:
         with self._exchange("GET", path, query, [], None, self.watch_timeout + self.timeout / 4) as reply:
             if reply.status >= 300:
                 raise failure(self.server, attempted, reply.status, json_mapping(b"".join(reply.pieces)))
+            opened()
             for line in _lines(reply.pieces):
                 event = self._answer(line)
                 kind, subject = event.get("type"), event.get("object")

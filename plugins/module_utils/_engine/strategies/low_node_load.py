@@ -131,7 +131,7 @@ class LowNodeLoad(Relief):
     def hesitation(self, survey: Survey, node: Node) -> str | None:
         needed = self._pool_of[survey].samples
         if node.name not in self._confirmed and (streak := self._streak(survey, node)[0]) < needed:
-            return f"it was over the threshold in only {streak} of the {needed} samples in a row that anomalyCondition asks for"
+            return f"it was hot in only {streak} samples in a row, and anomalyCondition asks for {needed}"
         self._confirmed.add(node.name)
         return None
 
@@ -193,9 +193,9 @@ def _pool(args: Fields, name: str, top: NodePool | None) -> NodePool:
     return NodePool(
         name=name,
         selector=args.selector("nodeSelector"),
-        thresholds=_thresholds(args, "lowThresholds", "highThresholds", top and top.thresholds, deviation),
+        thresholds=_thresholds(args, "lowThresholds", "highThresholds", top.thresholds if top else None, deviation),
         prod_thresholds=_thresholds(
-            args, "prodLowThresholds", "prodHighThresholds", top and top.prod_thresholds, deviation
+            args, "prodLowThresholds", "prodHighThresholds", top.prod_thresholds if top else None, deviation
         ),
         weights=_weights(args.section("resourceWeights")) or (top.weights if top else {}),
         samples=anomaly.integer("consecutiveAbnormalities", maximum=100) or (top.samples if top else 5),

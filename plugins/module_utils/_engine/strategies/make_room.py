@@ -88,7 +88,8 @@ class _Waiting(Problem):
         if doubt := scheduler.doubt(self.pod):
             return doubt
         if not self._candidates():
-            return f"only a new node can help: it would fit on none even if that were empty ({scheduler.explain(self.pod, nodes.all)})"
+            faults = scheduler.explain(self.pod, nodes.all)
+            return f"only a new node can help: it would fit on none even if that were empty ({faults})"
         for name, amount in self.pod.spec.requests.items():
             free = sum(
                 max(node.allocatable.get(name, 0) - node.load(name), 0) for node in nodes.among(scheduler.filters.open)
@@ -98,7 +99,7 @@ class _Waiting(Problem):
         return None
 
     def dead_end(self) -> str:
-        return f"only a new node can help: no {self.strategy.max_moves} moves or fewer, all from one node, would let it fit"
+        return f"only a new node can help: no node can be cleared for it in {self.strategy.max_moves} moves or fewer"
 
     def remedies(self) -> Iterator[Remedy]:
         searches = [search for node in self._candidates() if (search := self._search(node))]

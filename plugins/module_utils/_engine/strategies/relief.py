@@ -105,7 +105,8 @@ class _Overload(Problem):
         if strategy.takers(survey):
             return strategy.hesitation(survey, self.node)
         if survey.under:
-            return f"{survey.under.bit_count()} nodes are under-used, and numberOfNodes asks for more than {strategy.number_of_nodes}"
+            count = survey.under.bit_count()
+            return f"{count} nodes are under-used, and numberOfNodes asks for more than {strategy.number_of_nodes}"
         where = f" of pool {survey.pool}" if survey.pool else ""
         if not (nearest := survey.nearest_under()):
             return f"every node{where} is cordoned"
@@ -118,7 +119,7 @@ class _Overload(Problem):
     def remedies(self) -> Iterator[Remedy]:
         strategy, meter = self.strategy, self._survey.meter
         excess = self._survey.excess(self.node)
-        ranked = []
+        ranked: list[tuple[Rank, int, Pod]] = []
         sizes: dict[tuple[int | None, ...], Rank] = {}
         for pod in self.node.pods.values():
             load = None if pod.terminating else meter.pod(pod)

@@ -1,0 +1,75 @@
+"""Notices that the job was cancelled, so that no eviction follows."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from pathlib import Path, PurePath
+from types import FrameType
+from typing import Any, Self
+
+from ..planning.plan import Halt
+
+
+class Cancellation:
+    """By a signal, or by the end of the Ansible process above us.
+
+    Ansible starts its workers in sessions of their own, so killing a job's process group does not reach a module.
+    """
+
+    def __init__(self) -> None:
+        self._signalled = False
+        self._parent = os.getppid()
+        self._ancestors = _ansible_ancestors()
+        self._handlers: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:
+                    self._handlers[number] = signal.signal(number, self._note)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        self._signalled = True
+
+    def check(self) -> None:
+        if self._signalled or os.getppid() != self._parent or not all(map(_parent_of, self._ancestors)):
+            raise Halt("error", "the run was cancelled")
+
+    def pause(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.check()
+            time.sleep(min(left, 0.1))
+        self.check()
+
+
+def _parent_of(pid: int) -> int | None:
+    """None for a process that has ended, and on a system without /proc."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+    except (OSError, ValueError):
+        return None
+    return None if state == b"Z" else int(parent)
+
+
+def _ansible_ancestors() -> list[int]:
+    """Up to the outermost ansible command. The shell that started that may well end first."""
+    chain, kept, pid = [], 0, _parent_of(os.getpid())
+    while pid and pid > 1 and (parent := _parent_of(pid)) is not None:
+        chain.append(pid)
+        try:
+            words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[:2]
+        except OSError:
+            break
+        if any(PurePath(word).name in ("ansible", "ansible-playbook") for word in words):
+            kept = len(chain)
+        pid = parent
+    return chain[:kept]

@@ -1,0 +1,68 @@
+"""Puts our PreferNoSchedule taint on nodes and takes it off, without ever losing another writer's taint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from ..cluster.node import is_steering
+from ..cluster.taints import STEER
+from ..errors import ApiError, ClusterError
+from ..sources.api import Api, Json
+from ..sources.resources import RESOURCES
+
+_NODES = RESOURCES["Node"]
+_ATTEMPTS = 10
+
+
+class Steering:
+    def __init__(self, api: Api, left_over: Iterable[str]) -> None:
+        self._api = api
+        # A node is in here from before we write to it, since a write whose answer is lost may still have happened.
+        self.nodes = set(left_over)
+
+    def add(self, names: list[str]) -> list[Json]:
+        """Returns the nodes as they now are."""
+        self.nodes.update(names)
+        return self._set_all(names, steered=True)
+
+    def clear(self) -> list[Json]:
+        return self._set_all(sorted(self.nodes), steered=False)
+
+    def _set_all(self, names: list[str], *, steered: bool) -> list[Json]:
+        """Every node is tried, whatever happens to the others."""
+        with ThreadPoolExecutor(4) as pool:
+            results = [pool.submit(partial(self._set, name, steered=steered)) for name in names]
+        return [node for result in results if (node := result.result())]
+
+    def _set(self, name: str, *, steered: bool) -> Json | None:
+        for _ in range(_ATTEMPTS):
+            try:
+                node = self._api.get(_NODES, name)
+                if node:
+                    node = self._patch(node, steered=steered)
+            except ApiError as error:
+                if error.status in (404, 409):
+                    continue
+                if error.status == 403 and steered:
+                    self.nodes.discard(name)
+                raise
+            if not steered:
+                self.nodes.discard(name)
+            return node
+        raise ClusterError(f"The node {name} changes too often for us to edit its taints.")
+
+    def _patch(self, node: Json, *, steered: bool) -> Json:
+        taints = node["spec"].get("taints") or []
+        others = [taint for taint in taints if not is_steering(taint["key"], taint["effect"])]
+        if steered == (others != taints):
+            return node
+        ours = [{"key": STEER.key, "effect": STEER.effect}] if steered else []
+        # The taints are replaced as one list, so the write must fail if the node has changed since we read it.
+        patch = {
+            "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
+            "spec": {"taints": others + ours},
+        }
+        path = _NODES.path(name=node["metadata"]["name"])
+        return self._api.request("PATCH", path, patch, content_type="application/merge-patch+json")

@@ -1,0 +1,135 @@
+"""No outage: whether a pod's workload, and its budget, can spare it."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..cluster.successor import changes_image
+from ..cluster.workload import KNOWN_OWNERS, Workload
+from ..policy.model import Migration
+from .plan import Wave
+from .refusal import WAIT, Refusal
+
+IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
+_BUDGET = "disruption budget"
+
+
+class Disruption:
+    def __init__(self, snapshot: Snapshot, *, allow_downtime: bool = False, migration: Migration | None = None) -> None:
+        self._snapshot = snapshot
+        self._allow_downtime = allow_downtime
+        self._migration = migration or Migration()
+
+    def check(self, pod: Pod, wave: Wave | None = None, evicted: Container[str] = ()) -> Refusal | None:
+        """Beside the moves of `wave`. `evicted` holds the uids of pods that may still look Ready but are going."""
+        if pod.finished:
+            return None
+        if IN_PROGRESS in pod.annotations:
+            return Refusal("already moving", "an eviction of it is running in the background")
+        workload, wave = self._snapshot.workload(pod), wave or Wave()
+        return (
+            self._replacement(pod, workload)
+            or self._downtime(pod, workload, wave)
+            or self._availability(pod, workload, wave, evicted)
+            or self._budget(pod, wave)
+        )
+
+    def causes_downtime(self, pod: Pod) -> bool:
+        return _interrupts(pod, self._snapshot.workload(pod))
+
+    def _replacement(self, pod: Pod, workload: Workload) -> Refusal | None:
+        """Would the same pod come back?"""
+        snapshot, controller = self._snapshot, self._snapshot.controller_of(pod)
+        if not controller and pod.owner_kind in KNOWN_OWNERS & (snapshot.kinds | snapshot.denied):
+            fate = "could not be read" if pod.owner_kind in snapshot.denied else "no longer exists"
+            return Refusal("no owner", f"its {pod.owner_kind} {fate}")
+        if any(owner.deleting for owner in (controller, workload.top) if owner):
+            return Refusal("no owner", f"{workload.ref} is being deleted")
+        if workload.rolling:
+            return Refusal("rollout", f"{workload.ref} is in the middle of a change")
+        if not controller:
+            return None
+        if controller.replicas is not None and sum(other.active for other in workload.pods) > workload.replicas:
+            return Refusal("rollout", f"{workload.ref} is scaling down")
+        if controller.template and changes_image(pod, controller.template):
+            return Refusal("rollout", f"it would come back at another revision: {controller.ref} now has other images")
+        if controller.template and controller.template.node_name:
+            return Refusal("pinned", f"its template names the node {controller.template.node_name}")
+        return None
+
+    def _downtime(self, pod: Pod, workload: Workload, wave: Wave) -> Refusal | None:
+        job = pod.owner_kind == "Job"
+        if not self._allow_downtime and _interrupts(pod, workload):
+            if job:
+                return Refusal("running Job", "it would lose its work; allow_downtime lets it move")
+            return Refusal("single replica", f"it is the only pod of {workload.ref}; allow_downtime lets it move")
+        if job and (controller := self._snapshot.controller_of(pod)) and controller.retries is not None:
+            if wave.held[workload.ref]:
+                return WAIT
+            if controller.retries <= 0:
+                return Refusal("running Job", "an eviction would count as a failure, and the Job has no retry left")
+        migration, replicas = self._migration, workload.replicas
+        limits = [limit.of(replicas) for limit in (migration.per_workload, migration.unavailable_per_workload) if limit]
+        if migration.check_replicas and replicas <= max([1, *limits]):
+            return Refusal(
+                "too few replicas", f"MigrationController keeps a workload of {replicas}; see skipCheckExpectedReplicas"
+            )
+        return None
+
+    def _availability(self, pod: Pod, workload: Workload, wave: Wave, evicted: Container[str]) -> Refusal | None:
+        replicas, ordered = workload.replicas, bool(workload.top and workload.top.ordered)
+        others = sum(
+            p.serving and p is not pod and p.uid not in evicted and IN_PROGRESS not in p.annotations
+            for p in workload.pods
+        )
+        down, moving = replicas - 1 - others, wave.held[workload.ref]
+        if pod.ready:
+            # Whatever the policy allows, one pod stays Ready.
+            allowed = 1 if ordered else max(min(self._allowance(replicas), replicas - 1), 1)
+            per_workload = self._migration.per_workload
+            if max(down, moving) < allowed and not (per_workload and moving >= per_workload.of(replicas)):
+                return None
+        elif not (ordered and _waits_for_another(pod, workload)):
+            return None
+        if moving:
+            return WAIT
+        return Refusal(
+            "replicas unavailable",
+            f"{replicas - others - pod.ready} of the {replicas} pods of {workload.ref} are not Ready",
+        )
+
+    def _allowance(self, replicas: int) -> int:
+        limit = self._migration.unavailable_per_workload or self._migration.per_workload
+        return limit.of(replicas) if limit else replicas // 10
+
+    def _budget(self, pod: Pod, wave: Wave) -> Refusal | None:
+        budgets = self._snapshot.budgets_of(pod)
+        if not budgets or pod.phase == "Pending":
+            return None
+        if len(budgets) > 1:
+            names = " and ".join(sorted(budget.name for budget in budgets))
+            return Refusal(_BUDGET, f"the budgets {names} all cover it, and the Eviction API refuses such a pod")
+        budget = budgets[0]
+        if not pod.ready and budget.lets_unready_go:
+            return None
+        if not budget.current:
+            return Refusal(_BUDGET, f"the budget {budget.name} has no up-to-date status")
+        if wave.allowance(budget) > 0:
+            return None
+        return WAIT if wave.spends(budget) else Refusal(_BUDGET, f"the budget {budget.name} allows no disruption")
+
+
+def _interrupts(pod: Pod, workload: Workload) -> bool:
+    if pod.owner_kind == "Job":
+        return pod.phase == "Running"
+    return pod.serving and workload.replicas <= 1
+
+
+def _waits_for_another(pod: Pod, workload: Workload) -> bool:
+    """An ordered StatefulSet would not create it again while a pod with a lower ordinal is down."""
+    down = (other for other in workload.pods if not other.serving)
+    return len(workload.pods) < workload.replicas or any(
+        (len(p.name), p.name) < (len(pod.name), pod.name) for p in down
+    )

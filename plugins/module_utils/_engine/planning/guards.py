@@ -1,0 +1,74 @@
+"""The operator's bounds on one run."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..cluster.scope import Scope
+from ..errors import InputError
+from ..policy.model import Amount
+
+DEFAULT_MAX_EVICTIONS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Guards:
+    scope: Scope = field(default_factory=Scope)
+    pool_label: str | None = None
+    max_evictions: Amount | None = None
+    max_in_flight: Amount = field(default=Amount(10))
+    ready_timeout: float = 300
+    timeout: float = 1800
+    allow_downtime: bool = False
+    steer: bool = True
+    require_destination: bool = True
+    # How many pods of each workload may move, by namespace and "Kind/name". None where no approval is needed.
+    approved: Counter[tuple[str, str]] | None = None
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Guards:
+        for name in ("ready_timeout", "timeout"):
+            if options[name] <= 0:
+                raise InputError(f"{name} must be a positive number of seconds, not {options[name]}")
+        in_flight = _amount("max_in_flight", options["max_in_flight"])
+        if not in_flight.value:
+            raise InputError("max_in_flight must be above 0; to evict nothing, set max_evictions to 0")
+        return cls(
+            scope=Scope.from_options(options),
+            pool_label=options["pool_label"] or None,
+            max_evictions=None
+            if options["max_evictions"] is None
+            else _amount("max_evictions", options["max_evictions"]),
+            max_in_flight=in_flight,
+            ready_timeout=options["ready_timeout"],
+            timeout=options["timeout"],
+            allow_downtime=options["allow_downtime"],
+            steer=options["steer"],
+            require_destination=options["require_destination"],
+            approved=None if options["approved_plan"] is None else _approved(options["approved_plan"]),
+        )
+
+
+def _amount(name: str, value: object) -> Amount:
+    match = re.fullmatch(r"([0-9]{1,12})|([0-9]{1,3}(?:\.[0-9]{1,6})?) ?%", str(value).strip())
+    if not match or float(match[2] or 0) > 100:
+        raise InputError(f"{name} must be a count such as 20, or a percentage such as 5%, not {str(value)[:40]!r}")
+    return Amount(float(match[1] or match[2]), percentage=bool(match[2]))
+
+
+def _approved(plan: Mapping[str, Any]) -> Counter[tuple[str, str]]:
+    moves = plan.get("moves")
+    if not isinstance(moves, list) or not all(
+        isinstance(move, Mapping) and isinstance(move.get("namespace"), str) and isinstance(move.get("workload"), str)
+        for move in moves
+    ):
+        raise InputError(
+            "approved_plan must be a check-mode result: it needs moves, each with a namespace and a workload"
+        )
+    return Counter(
+        (move["namespace"], move["workload"]) for move in moves if move.get("outcome", "planned") == "planned"
+    )

@@ -1,0 +1,198 @@
+"""Would the scheduler put a pod's successor where it is of use, and which nodes must be steered for that?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..cluster.nodeset import NodeSet
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..scheduler.model import Scheduler
+from ..scheduler.ranking import Ranking
+from ..strategies.base import Binds, Veto
+from .plan import Landing, Wave
+from .refusal import NO_DESTINATION, WAIT, Refusal
+
+# A useless node that scores within this many points of the best useful one is steered too, in case the model is off.
+_MARGIN = 10
+_EVERY_RIVAL = 10_000
+MAX_STEERED = 100
+# Below this chance of a useful landing, a move is not worth the eviction.
+_LEAST_CHANCE = 0.25
+_ELSEWHERE = "would land elsewhere"
+
+
+@dataclass(slots=True)
+class Goal:
+    wanted: NodeSet  # where the new pod would mend the problem
+    needed: NodeSet  # one of these must be able to take it
+    liked: NodeSet  # where we would rather have it
+    vetoes: list[Veto]  # those that bind
+
+
+class Lander:
+    def __init__(self, snapshot: Snapshot, scheduler: Scheduler, no_steering: str | None) -> None:
+        self._snapshot = snapshot
+        self._scheduler = scheduler
+        self.no_steering = no_steering  # why not
+
+    def land(self, old: Pod, new: Pod, goal: Goal, wave: Wave) -> Landing | Refusal:
+        """It must hold whether or not the old pod is still terminating when the new one is scheduled."""
+        snapshot, scheduler = self._snapshot, self._scheduler
+        source = snapshot.nodes[old.node].bit
+        late = old.owner_kind == "StatefulSet"
+        scenes = []
+        try:
+            if not late and (goal.wanted & source or self._entangled(new)):
+                snapshot.put(replace(old, terminating=True))
+                if feasible := scheduler.feasible(new):
+                    scenes.append(scheduler.rank(new, feasible))
+                elif self._would_preempt(new):
+                    return Refusal(
+                        NO_DESTINATION, "until it is gone, its successor could only start by preempting other pods"
+                    )
+                late = not feasible
+            snapshot.drop(old)
+            feasible = scheduler.feasible(new)
+            if goal.wanted & source and any(scheduler.feasible(pod) & source for pod in snapshot.waiting.values()):
+                goal.vetoes.append(Veto(source, Binds.ALL, "a waiting pod would take the room first"))
+            useful = goal.wanted & feasible & (scenes[0].feasible if scenes else feasible)
+            for veto in goal.vetoes:
+                useful &= ~veto.nodes
+            if not useful & goal.needed:
+                return Refusal(NO_DESTINATION, self._explain(new, goal, feasible, scenes))
+            scenes.append(scheduler.rank(new, feasible))
+            return self._steer(new, scenes, useful, goal, wave, late=late)
+        finally:
+            snapshot.put(old)
+
+    def _entangled(self, new: Pod) -> bool:
+        """Whether the old pod, while it terminates, bears on more than the load of its node."""
+        spec = new.spec
+        return bool(
+            spec.affinity
+            or spec.anti_affinity
+            or spec.preferences
+            or new.claims
+            or any(self._snapshot.stances_toward(new))
+        )
+
+    def _would_preempt(self, new: Pod) -> bool:
+        nodes = self._snapshot.nodes.all
+        for fault, passing in self._scheduler.checks(new):
+            nodes &= nodes if fault.startswith("short of") else passing
+        return any(
+            pod.spec.priority < new.spec.priority
+            for node in self._snapshot.nodes.among(nodes)
+            for pod in node.pods.values()
+        )
+
+    def _explain(self, new: Pod, goal: Goal, feasible: NodeSet, scenes: list[Ranking]) -> str:
+        among = goal.wanted & goal.needed
+        faults = [self._scheduler.explain(new, among)] if among & ~feasible else []
+        among &= feasible
+        for veto in goal.vetoes:
+            if vetoed := among & veto.nodes:
+                faults.append(f"on {self._snapshot.nodes.describe(vetoed)} {veto.why}")
+                among &= ~vetoed
+        if among and scenes:
+            faults.append("its successor would land on another node while it is still terminating")
+        return ", ".join(faults)
+
+    def _steer(
+        self, new: Pod, scenes: list[Ranking], useful: NodeSet, goal: Goal, wave: Wave, *, late: bool
+    ) -> Landing | Refusal:
+        # The scheduler does not yet see the pods that are to land on the promised nodes.
+        if wave.promised & ~useful & self._scheduler.filters.eligible(new.spec):
+            return WAIT
+        first = scenes[0]
+        sampled = self._scheduler.samples(new, first.feasible)
+        liked = useful & goal.liked & ~wave.steered or useful
+        for good in dict.fromkeys([useful] if sampled else [liked, useful]):
+            steered = self._hold(scenes, good, wave, late=late) if good & ~wave.steered else None
+            if steered is not None:
+                chance, steered = self._widen(new, first, useful, steered, wave) if sampled else (1.0, steered)
+                if chance < _LEAST_CHANCE:
+                    return WAIT if wave.steered else Refusal(_ELSEWHERE, _sampled(chance))
+                node = next(self._snapshot.nodes.among(first.best(good, steered)[1]))
+                return Landing(node.name, useful, steered, late, sampled, chance)
+        if (wave.steered or wave.promised) and self._hold(scenes, useful, Wave(), late=late) is not None:
+            return WAIT
+        return Refusal(_ELSEWHERE, self._why_elsewhere(scenes[-1], useful))
+
+    def _free(self, ranking: Ranking, wave: Wave) -> NodeSet:
+        """The nodes that may be steered. Karpenter would replace a node for a pod that dislikes its taint."""
+        if self.no_steering or not ranking.steerable:
+            return 0
+        nodes = self._snapshot.nodes
+        return (
+            self._scheduler.filters.remember("steerable", lambda: nodes.where(lambda n: not n.karpenter))
+            & ~wave.promised
+        )
+
+    def _hold(self, scenes: list[Ranking], good: NodeSet, wave: Wave, *, late: bool) -> NodeSet | None:
+        """The steered nodes under which only good nodes score best, if there are such."""
+        steered, free = wave.steered, self._free(scenes[0], wave)
+        # Much can change before a late pod is scheduled.
+        margins = [_EVERY_RIVAL, _MARGIN, 0] if late else [_MARGIN, 0]
+        while True:
+            tops = [scene.best(good, steered)[0] for scene in scenes]
+            close = self._rivals(scenes, tops, good, steered, margins[0])
+            if not close:
+                return steered
+            wider = steered | (close & free)
+            if wider.bit_count() > MAX_STEERED and len(margins) > 1:
+                del margins[0]
+            elif wider != steered and wider.bit_count() <= MAX_STEERED:
+                steered = wider
+            else:
+                return None if self._rivals(scenes, tops, good, steered, 0) else steered
+
+    def _rivals(
+        self, scenes: list[Ranking], tops: list[float], good: NodeSet, steered: NodeSet, margin: int
+    ) -> NodeSet:
+        rivals = 0
+        for scene, top in zip(scenes, tops, strict=True):
+            rivals |= scene.reaching(~good, top - margin, steered)
+        return rivals
+
+    def _widen(
+        self, new: Pod, ranking: Ranking, useful: NodeSet, steered: NodeSet, wave: Wave
+    ) -> tuple[float, NodeSet]:
+        """A sample may lack the best useful nodes, so steer the useless ones that would beat the lesser ones too."""
+        chance, strong = self._chance(new, ranking, useful, steered)
+        if chance < 1 and (weak := useful & ~strong & ~steered):
+            rivals = ranking.reaching(~useful, ranking.best(weak, steered)[0] - _MARGIN, steered)
+            wider = steered | (rivals & self._free(ranking, wave))
+            if wider.bit_count() <= MAX_STEERED and (better := self._chance(new, ranking, useful, wider)[0]) > chance:
+                return better, wider
+        return chance, steered
+
+    def _chance(self, new: Pod, ranking: Ranking, useful: NodeSet, steered: NodeSet) -> tuple[float, NodeSet]:
+        if not ranking.feasible & ~useful:
+            return 1.0, useful
+        strong = ranking.reaching(useful, ranking.best(~useful, steered)[0] + 1, steered)
+        return self._scheduler.chance_to_see(new, strong, ranking.feasible), strong
+
+    def _why_elsewhere(self, ranking: Ranking, useful: NodeSet) -> str:
+        rivals = ranking.reaching(~useful, ranking.best(useful)[0], 0) or ranking.feasible & ~useful
+        if self.no_steering:
+            cause = self.no_steering
+        elif not ranking.steerable:
+            cause = "it tolerates our steering taint"
+        elif rivals & ~self._free(ranking, Wave()):
+            cause = "we do not steer on Karpenter's nodes"
+        elif rivals.bit_count() > MAX_STEERED:
+            cause = f"we steer at most {MAX_STEERED} nodes at a time"
+        else:
+            cause = "our steering taint does not outweigh that"
+        return (
+            f"the scheduler would favour {self._snapshot.nodes.describe(rivals)}, where it would not help, and {cause}"
+        )
+
+
+def _sampled(chance: float) -> str:
+    return (
+        f"only {chance:.0%} of the samples of nodes that the scheduler scores hold a useful one; "
+        "percentageOfNodesToScore: 100 would change that"
+    )

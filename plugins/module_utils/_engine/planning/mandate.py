@@ -1,0 +1,79 @@
+"""One strategy, with all that its profile and the operator say about the pods that it may move."""
+
+from __future__ import annotations
+
+from ..cluster.nodeset import NodeSet
+from ..cluster.pod import ASSUMED, Pod
+from ..cluster.snapshot import Snapshot
+from ..policy.model import Policy, Profile
+from ..scheduler.model import Scheduler
+from ..strategies.base import Context, Rank, Strategy
+from .disruption import Disruption
+from .guards import Guards
+from .history import History
+from .protections import PREFER_NO_EVICTION, Protections
+from .refusal import OUT_OF_SCOPE, Refusal
+
+
+class Mandate:
+    def __init__(
+        self,
+        strategy: Strategy,
+        profile: Profile,
+        policy: Policy,
+        guards: Guards,
+        snapshot: Snapshot,
+        scheduler: Scheduler,
+        history: History,
+    ) -> None:
+        self.evictor = profile.evictor
+        self.disruption = Disruption(
+            snapshot, allow_downtime=guards.allow_downtime, migration=profile.evictor.migration
+        )
+        self._protections = Protections(snapshot, profile.evictor)
+        self._selector = guards.scope.nodes & policy.nodes & profile.nodes
+        self._spare_cordoned = policy.spare_cordoned
+        self._guards = guards
+        self._snapshot = snapshot
+        self._scheduler = scheduler
+        self._history = history
+        self._standings: dict[Pod, Rank] = {}
+        self.strategy = strategy.bind(
+            Context(snapshot, scheduler, self.nodes, self.movable, self.standing, guards.pool_label)
+        )
+
+    def nodes(self) -> NodeSet:
+        def answer() -> NodeSet:
+            nodes = self._snapshot.nodes
+            usable = nodes.where(lambda n: n.ready and not n.virtual and not (self._spare_cordoned and n.cordoned))
+            return usable & nodes.select(self._selector)
+
+        return self._scheduler.filters.remember(self, answer)
+
+    def standing(self, pod: Pod) -> Rank:
+        rank = self._standings.get(pod)
+        if rank is None:
+            controller = self._snapshot.controller_of(pod)
+            replicas = controller.replicas if controller else self._snapshot.workload(pod).replicas
+            reluctant = PREFER_NO_EVICTION in pod.annotations
+            rank = self._standings[pod] = (pod.spec.priority, pod.spec.qos, reluctant, (replicas or 0) <= 1)
+        return rank
+
+    def objection(self, pod: Pod) -> Refusal | None:
+        """What keeps the pod in place, whatever else is in flight and wherever it might go."""
+        if not self._guards.scope.has_namespace(pod.namespace):
+            return Refusal(OUT_OF_SCOPE, "namespaces or exclude_namespaces leaves it out")
+        if not self.strategy.scope.has_pod(pod):
+            return Refusal(OUT_OF_SCOPE, f"the arguments of {self.strategy.name} leave it out")
+        if not self._snapshot.nodes[pod.node].bit & self.nodes():
+            return Refusal(OUT_OF_SCOPE, f"its node {pod.node} is left out by a node selector, or is not in service")
+        if refusal := self._protections.check(pod) or self._history.objection(pod, self._snapshot.workload_ref(pod)):
+            return refusal
+        return Refusal("not started", "it is only now being scheduled") if pod.phase == ASSUMED else None
+
+    def movable(self, pod: Pod) -> bool:
+        if self.objection(pod) or self._scheduler.doubt(self._snapshot.successor(pod)):
+            return False
+        # What our own moves hold up for a moment does not count.
+        refusal = self.disruption.check(pod, self._history.wave, self._history.evicted)
+        return not refusal or refusal.wait

@@ -1,0 +1,125 @@
+"""The pods that a profile's evictor will not touch."""
+
+from __future__ import annotations
+
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..cluster.times import format_duration
+from ..cluster.workload import KNOWN_OWNERS
+from ..errors import ClusterError, InputError
+from ..policy.model import CRITICAL_PRIORITY, Evictor
+from ..strategies.low_node_load import EVICTION_COST, cost
+from .refusal import DAEMON, OUT_OF_SCOPE, STATIC, Refusal
+
+EVICT = "descheduler.alpha.kubernetes.io/evict"
+PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+_CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
+
+
+class Protections:
+    def __init__(self, snapshot: Snapshot, evictor: Evictor) -> None:
+        self._snapshot = snapshot
+        self._evictor = evictor
+        self._threshold = self._resolve(evictor.priority_threshold)
+        if evictor.namespace_selector and "Namespace" not in snapshot.kinds:
+            raise ClusterError(
+                "the policy's namespaceLabelSelector needs the namespaces, and we could not list namespaces"
+            )
+
+    def _resolve(self, threshold: int | str | None) -> int | None:
+        if not isinstance(threshold, str):
+            return threshold
+        if threshold not in self._snapshot.priority_classes:
+            cause = (
+                "does not exist"
+                if "PriorityClass" in self._snapshot.kinds
+                else "is unknown: we could not list priorityclasses"
+            )
+            raise InputError(f"the policy's priorityThreshold names the PriorityClass {threshold}, which {cause}")
+        return self._snapshot.priority_classes[threshold].value
+
+    def check(self, pod: Pod) -> Refusal | None:
+        if pod.static:
+            return Refusal(STATIC, "its kubelet runs it from a file")
+        if not pod.owner and not pod.finished:
+            return Refusal("no owner", "nothing would create it again")
+        selector = self._evictor.namespace_selector
+        if selector and not selector.matches(self._snapshot.namespace_labels(pod.namespace)):
+            return Refusal(OUT_OF_SCOPE, "the evictor's namespaceLabelSelector leaves its namespace out")
+        if EVICT in pod.annotations:
+            wanted = pod.annotations[EVICT].strip().lower() != "false"
+            return None if wanted else Refusal("marked to stay", f'it is annotated {EVICT}: "false"')
+        return (
+            self._by_kind(pod)
+            or self._by_priority(pod)
+            or self._by_mark(pod)
+            or self._by_storage(pod)
+            or self._by_rules(pod)
+        )
+
+    def _by_kind(self, pod: Pod) -> Refusal | None:
+        evictor = self._evictor
+        if not evictor.scope.has_pod(pod):
+            return Refusal(OUT_OF_SCOPE, "the evictor's selectors leave it out")
+        if not pod.owner and (pod.phase != "Failed" or "FailedBarePods" in evictor.protections):
+            return Refusal("no owner", "it has no owner, and the policy does not lift FailedBarePods for it")
+        if pod.owner_kind == "DaemonSet" and "DaemonSetPods" in evictor.protections:
+            return Refusal(DAEMON, "it belongs to its node")
+        if evictor.known_owners_only and pod.owner and pod.owner_kind not in KNOWN_OWNERS:
+            return Refusal(
+                "unknown owner", f"the default policy does not know how a {pod.owner_kind} replaces its pods"
+            )
+        return None
+
+    def _by_priority(self, pod: Pod) -> Refusal | None:
+        spec = pod.spec
+        if "SystemCriticalPods" in self._evictor.protections and (
+            spec.priority >= CRITICAL_PRIORITY
+            or spec.priority_class in _CRITICAL_CLASSES
+            or "scheduler.alpha.kubernetes.io/critical-pod" in pod.annotations
+        ):
+            return Refusal("critical pod", "it is critical to the cluster (SystemCriticalPods)")
+        if self._threshold is not None and spec.priority >= self._threshold:
+            return Refusal(
+                "high priority",
+                f"its priority of {spec.priority} is not below the priorityThreshold, {self._threshold}",
+            )
+        return None
+
+    def _by_mark(self, pod: Pod) -> Refusal | None:
+        marks = pod.annotations
+        if not marks:
+            return None
+        for mark, protects in (
+            ("cluster-autoscaler.kubernetes.io/safe-to-evict", lambda value: value.lower() == "false"),
+            ("karpenter.sh/do-not-disrupt", lambda value: value.lower() != "false"),
+            (PREFER_NO_EVICTION, lambda _: self._evictor.honor_no_eviction),
+            (EVICTION_COST, lambda _: cost(pod, EVICTION_COST) == 2**31 - 1),
+        ):
+            if mark in marks and protects(marks[mark]):
+                return Refusal("marked to stay", f'it is annotated {mark}: "{marks[mark][:40]}"')
+        return None
+
+    def _by_storage(self, pod: Pod) -> Refusal | None:
+        evictor = self._evictor
+        if pod.spec.local_volumes and "PodsWithLocalStorage" in evictor.protections:
+            return Refusal(
+                "local storage", f"its volume {pod.spec.local_volumes[0]} would be lost (PodsWithLocalStorage)"
+            )
+        for name in pod.claims if "PodsWithPVC" in evictor.protections else ():
+            claim, classes = self._snapshot.claims.get((pod.namespace, name)), evictor.protected_storage_classes
+            if not classes or not claim or not claim.storage_class or claim.storage_class in classes:
+                return Refusal("persistent volume", f"it uses the claim {name} (PodsWithPVC)")
+        if pod.spec.resource_claims and "PodsWithResourceClaims" in evictor.protections:
+            return Refusal("resource claims", "it has resource claims (PodsWithResourceClaims)")
+        return None
+
+    def _by_rules(self, pod: Pod) -> Refusal | None:
+        evictor, snapshot = self._evictor, self._snapshot
+        if "PodsWithoutPDB" in evictor.protections and not snapshot.budgets_of(pod):
+            return Refusal("no budget", "no PodDisruptionBudget covers it (PodsWithoutPDB)")
+        if evictor.min_replicas > 1 and pod.owner and len(snapshot.siblings(pod.owner.ref)) < evictor.min_replicas:
+            return Refusal("too few replicas", f"its owner has fewer pods than minReplicas, {evictor.min_replicas}")
+        if evictor.min_age and (pod.started is None or snapshot.now - pod.started < evictor.min_age):
+            return Refusal("too young", f"it has run for less than minPodAge, {format_duration(evictor.min_age)}")
+        return None

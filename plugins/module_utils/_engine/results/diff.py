@@ -1,0 +1,31 @@
+"""A result of k8s_deschedule as two texts, for --diff."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+# So that a diff does not double the size of a large result.
+_MOST_LINES = 100
+
+
+def diff(result: Mapping[str, Any]) -> dict[str, str]:
+    nodes = [node for node in result["nodes"] if node["before"] != node["after"]][:_MOST_LINES]
+    moves = [move for move in result["moves"] if move["outcome"] != "refused"]
+    before = [_node(node["name"], node["before"]) for node in nodes]
+    after = [_node(node["name"], node["after"]) for node in nodes]
+    for move in moves[:_MOST_LINES]:
+        pod = f"pod {move['namespace']}/{move['pod']}"
+        place = move["landed_on"] or move["to_node"]
+        before.append(f"{pod} on {move['from_node']}")
+        after.append(f"{pod} {f'replaced on {place}' if place else 'evicted'}  # {move['reason']}")
+    if len(moves) > _MOST_LINES:
+        after.append(f"and {len(moves) - _MOST_LINES} more; see moves")
+    return {"before": "".join(f"{line}\n" for line in before), "after": "".join(f"{line}\n" for line in after)}
+
+
+def _node(name: str, state: Mapping[str, Any]) -> str:
+    shares = ", ".join(
+        f"{resource} {share:g}%" for resource, share in state["requests_percent"].items() if resource != "pods"
+    )
+    return f"node {name}: {state['pods']} pods, {shares} ({state['state']})"

@@ -1,0 +1,80 @@
+"""Reads a cluster, or a dump of one, into a Snapshot."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from ..cluster.decoding import Decoder, Object
+from ..cluster.snapshot import Snapshot
+from ..cluster.usage import METRICS_API
+from ..errors import ApiError, ClusterError
+from .api import Api
+from .background import in_background
+from .connection import connect
+from .files import read_snapshot
+from .metrics import read_metrics
+from .resources import RESOURCES
+
+Listing = tuple[list[Object], str]  # with the resourceVersion to watch from
+
+
+@dataclass(slots=True)
+class Source:
+    snapshot: Snapshot
+    api: Api | None
+    server: str
+    listings: dict[str, Listing] = field(default_factory=dict)  # by kind
+
+
+def open_cluster(options: Mapping[str, Any], kinds: Collection[str]) -> Source:
+    if options.get("snapshot"):
+        return open_dump(options["snapshot"])
+    return read_cluster(connect(options), kinds)
+
+
+def open_dump(path: str) -> Source:
+    return Source(read_snapshot(path), None, f"snapshot:{path}")
+
+
+def read_cluster(api: Api, kinds: Collection[str], needed: Collection[str] = ()) -> Source:
+    """Nodes, pods and the `needed` kinds must be readable. Any other that is forbidden is left out with a warning."""
+    source = Source(Snapshot(time.time()), api, api.server)
+    snapshot, decoder = source.snapshot, Decoder()
+
+    def read(kind: str) -> None:
+        try:
+            source.listings[kind] = list_kind(api, decoder, kind)
+        except ApiError as error:
+            if error.status != 403 or kind in ("Node", "Pod", *needed):
+                raise
+            snapshot.denied.add(kind)
+            snapshot.warnings.append(f"Going on without {RESOURCES[kind].plural}, which we may not list.")
+
+    def read_the_rest() -> None:
+        for kind in sorted(set(kinds) - {"Node", "Pod"}):
+            read(kind)
+        try:
+            if usage := read_metrics(api):
+                snapshot.usage[METRICS_API] = usage
+        except ClusterError as error:
+            snapshot.warnings.append(f"Real use is unknown: {error}")
+
+    read("Node")
+    # The server answers one listing while we decode another.
+    rest = in_background(read_the_rest)
+    read("Pod")
+    rest.result()
+    for kind, (items, _) in source.listings.items():
+        snapshot.kinds.add(kind)
+        for item in items:
+            snapshot.put(item)
+    snapshot.now = time.time()
+    return source
+
+
+def list_kind(api: Api, decoder: Decoder, kind: str) -> Listing:
+    return api.list(RESOURCES[kind], partial(decoder.decode, kind))

@@ -1,0 +1,376 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: k8s_deschedule
+short_description: Rebalance pods by moves that are planned, carried out without an outage, and verified
+version_added: 0.1.0
+author:
+  - The evenkeel.k8s developers
+description:
+  - Finds the pods that a descheduler policy would move, and evicts each one only if a model of the scheduler puts its
+    successor on a node where it mends the problem.
+  - Evicts in waves through the Eviction API, and waits for each wave's successors to be Ready. A workload keeps a Ready
+    pod, with or without a PodDisruptionBudget.
+  - During a wave, it may put the taint C(evenkeel/steer:PreferNoSchedule) on nodes that the successors should avoid.
+  - Only one run at a time acts on a cluster. It holds the Lease C(evenkeel), which shows its progress. The annotation
+    C(evenkeel/paused) on that Lease stops any run before its next eviction.
+extends_documentation_fragment:
+  - evenkeel.k8s.connection
+  - evenkeel.k8s.scope
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+    details: The same planner runs through all its waves, and nothing is written to the cluster.
+  diff_mode:
+    description: Returns what has changed in diff mode.
+    support: full
+  idempotent:
+    description: A second run changes nothing.
+    support: full
+    details: Unless a limit stopped the first, or the cluster has changed.
+options:
+  policy:
+    description:
+      - A policy, as a mapping or as YAML text. It may be C(descheduler/v1alpha2), C(descheduler/v1alpha1) or
+        Koordinator's C(DeschedulerConfiguration), bare or inside a ConfigMap or Helm values.
+      - The default policy mends broken taints, required affinities and hard spread constraints, parts duplicates, and
+        keeps each node's cpu and memory requests within 10 points of its pool's.
+    type: raw
+  policy_file:
+    description:
+      - A file that holds the policy, on the host where the module runs.
+    type: path
+  strategies:
+    description:
+      - Run only these of the policy's strategies.
+      - With the default policy, it can also name C(MakeRoomForPendingPods) and C(RemoveFailedPods).
+    type: list
+    elements: str
+  pool_label:
+    description:
+      - The node label that names a pool. Thresholds and means are taken within each pool, and a move for balance
+        stays in its pool.
+      - Without it, the default policy goes by the usual labels of EKS, GKE, AKS and Karpenter, and any other policy
+        takes all nodes as one pool.
+    type: str
+  scheduler_config:
+    description:
+      - The cluster's C(KubeSchedulerConfiguration), as a mapping, as YAML text or as the path of a file.
+      - Without it, the scheduler is taken to have its default settings, and the pods of other schedulers stay.
+    type: raw
+  max_evictions:
+    description:
+      - The most pods to evict in a run, as a count or as a percentage of the cluster's pods, such as V(5%).
+      - The default is the policy's C(maxNoOfPodsToEvictTotal), or else 100. Where both are set, the lower one holds.
+      - With V(0), a run only removes what a killed run left behind.
+    type: raw
+  max_in_flight:
+    description:
+      - The most pods in one wave, across the cluster, as a count or a percentage.
+    type: raw
+    default: 10
+  ready_timeout:
+    description:
+      - Seconds for one successor to become Ready. If it does not, the run stops and fails.
+    type: int
+    default: 300
+  timeout:
+    description:
+      - Seconds after which no new wave starts.
+    type: int
+    default: 1800
+  allow_downtime:
+    description:
+      - Whether a Ready single replica or a running Job may move. Such a move is marked in RV(moves[].downtime).
+    type: bool
+    default: false
+  steer:
+    description:
+      - Whether to use the steering taint. Without it, only the moves that the scheduler would make unaided are made.
+    type: bool
+    default: true
+  require_destination:
+    description:
+      - With V(false), a pod is evicted even if no node can take it, for clusters that add nodes on demand.
+    type: bool
+    default: true
+  expect_cluster:
+    description:
+      - The UID of the namespace C(kube-system). On any other cluster, the module fails before it writes anything.
+    type: str
+  approved_plan:
+    description:
+      - The result of this module in check mode. Only its workloads are moved, no more pods of each than it lists, and
+        only on the cluster that it was made for.
+    type: dict
+  lock_namespace:
+    description:
+      - The namespace of the Lease. All runs on a cluster must use the same one.
+    type: str
+    default: kube-system
+seealso:
+  - module: evenkeel.k8s.k8s_node_utilization
+  - module: evenkeel.k8s.k8s_qos_audit
+"""
+
+EXAMPLES = r"""
+- name: See what the default policy would do
+  evenkeel.k8s.k8s_deschedule:
+  check_mode: true
+  register: plan
+
+- name: Carry out that plan, and nothing more
+  evenkeel.k8s.k8s_deschedule:
+    approved_plan: "{{ plan }}"
+
+- name: Relieve nodes above 60% of their cpu, five pods at a time
+  evenkeel.k8s.k8s_deschedule:
+    max_in_flight: 5
+    exclude_namespaces: [kube-system]
+    policy:
+      apiVersion: descheduler/v1alpha2
+      kind: DeschedulerPolicy
+      profiles:
+        - name: balance
+          pluginConfig:
+            - name: LowNodeUtilization
+              args:
+                thresholds: {cpu: 30}
+                targetThresholds: {cpu: 60}
+          plugins:
+            balance:
+              enabled: [LowNodeUtilization]
+
+- name: Only make room for pods that are waiting
+  evenkeel.k8s.k8s_deschedule:
+    strategies: [MakeRoomForPendingPods]
+"""
+
+RETURN = r"""
+summary:
+  description: The run as a whole. Its totals are never cut.
+  returned: once the cluster was reached
+  type: dict
+  contains:
+    moves:
+      description: How many pods were evicted, or in a dry run would be.
+      type: int
+    stopped:
+      description:
+        - Null if the run finished its job.
+        - Otherwise V(limit), V(timeout), V(busy), V(paused), V(unhealthy), V(misplaced), V(not_ready) or V(error). The
+          last two fail the task.
+      type: str
+    message:
+      description: What happened, in a few sentences. When nothing moved, it says why.
+      type: str
+    dry_run:
+      description: Whether nothing was evicted because of check mode or the policy's C(dryRun).
+      type: bool
+    waves:
+      description: How many waves the moves took.
+      type: int
+    outcomes:
+      description: The moves, counted by RV(moves[].outcome).
+      type: dict
+    kept:
+      description: How many pods were considered and stayed.
+      type: int
+    unresolved:
+      description: How many problems are left.
+      type: int
+    before:
+      description:
+        - The balance at the start, or null if the run was V(busy). C(over) and C(under) count nodes.
+        - C(imbalance) is the standard deviation of the nodes' loads in percentage points, for whichever of the
+          policy's resources is the most uneven.
+      type: dict
+      sample: {imbalance: 31.2, over: 2, under: 2}
+    after:
+      description: The same at the end.
+      type: dict
+    freed:
+      description: The C(nodes) that HighNodeUtilization emptied, and the C(allocatable) resources that they hold.
+      type: dict
+moves:
+  description: The moves, in their order. Those that really happened are always listed, also when the task fails.
+  returned: once the cluster was reached
+  type: list
+  elements: dict
+  contains:
+    namespace:
+      description: The pod's namespace.
+      type: str
+    pod:
+      description: The pod's name.
+      type: str
+    workload:
+      description: Its owner, up to the Deployment.
+      type: str
+      sample: Deployment/web
+    strategy:
+      description: The strategy that asked for the move.
+      type: str
+    reason:
+      description: The problem that it mends.
+      type: str
+    from_node:
+      description: The node that the pod was on.
+      type: str
+    to_node:
+      description: The node predicted for its successor. Any other that mends the problem does as well.
+      type: str
+    landed_on:
+      description: The node that its successor really got.
+      type: str
+    outcome:
+      description:
+        - V(planned) in a dry run.
+        - V(moved) if the successor landed where it helps, V(misplaced) if elsewhere, and V(removed) if none was due.
+        - V(not_ready) if the successor was not Ready in time, and V(unknown) if the run ended before it could tell.
+        - V(refused) if the cluster would not evict the pod. That does not count as a move.
+      type: str
+    downtime:
+      description: Whether it interrupts a single replica or a Job.
+      type: bool
+    wave:
+      description: The number of its wave, from 1.
+      type: int
+    replacement:
+      description: The name of its successor.
+      returned: in a real run
+      type: str
+    evicted_at:
+      description: When it was evicted.
+      returned: in a real run
+      type: str
+    finished_at:
+      description: When its outcome was known.
+      returned: in a real run
+      type: str
+    note:
+      description: What went wrong, if anything did.
+      returned: in a real run
+      type: str
+kept:
+  description: The pods that a strategy would have moved but that stayed, by reason, the commonest first.
+  returned: once the cluster was reached
+  type: list
+  elements: dict
+  contains:
+    reason:
+      description: A few words.
+      type: str
+      sample: single replica
+    count:
+      description: How many pods.
+      type: int
+    examples:
+      description: Five, or all with O(max_rows=0), each with C(namespace), C(pod), C(node), C(strategy) and C(detail).
+      type: list
+      elements: dict
+unresolved:
+  description: The problems that are left.
+  returned: once the cluster was reached
+  type: list
+  elements: dict
+  contains:
+    strategy:
+      description: The strategy that found it.
+      type: str
+    node:
+      description: The node that it concerns, if it is one.
+      type: str
+    namespace:
+      description: The namespace of the pod that it concerns, if it is one.
+      type: str
+    pod:
+      description: That pod.
+      type: str
+    problem:
+      description: What is wrong.
+      type: str
+    reason:
+      description: Why it was not mended.
+      type: str
+nodes:
+  description: The nodes, those over their target first.
+  returned: once the cluster was reached
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: The node's name.
+      type: str
+    pool:
+      description: Its pool, if it has one.
+      type: str
+    source:
+      description: Whether its state goes by V(requests) or by V(metrics). Null if the policy leaves it out.
+      type: str
+    thresholds:
+      description: The percentages at or below which it was under-used at the start.
+      type: dict
+    target_thresholds:
+      description: The percentages above which it was over its target at the start.
+      type: dict
+    before:
+      description: Its C(state), its number of C(pods), and its C(requests_percent) and C(usage_percent) by resource.
+      type: dict
+    after:
+      description: The same at the end.
+      type: dict
+not_applying:
+  description: Each key of the policy that has no bearing on a single run, and why.
+  returned: once the cluster was reached
+  type: list
+  elements: str
+truncated:
+  description: For each list that was cut, how many rows were left out.
+  returned: once the cluster was reached
+  type: dict
+server:
+  description: The address of the cluster.
+  returned: once the cluster was reached
+  type: str
+cluster:
+  description: The UID of its namespace C(kube-system), as O(expect_cluster) takes it.
+  returned: once the cluster was reached
+  type: str
+"""
+
+from typing import Any
+
+from ..module_utils._adapter import SCOPE_SPEC, run
+from ..module_utils._engine.results.deschedule import deschedule
+
+ARGUMENT_SPEC: dict[str, Any] = {
+    **SCOPE_SPEC,
+    "policy": {"type": "raw"},
+    "policy_file": {"type": "path"},
+    "strategies": {"type": "list", "elements": "str"},
+    "pool_label": {"type": "str"},
+    "scheduler_config": {"type": "raw"},
+    "max_evictions": {"type": "raw"},
+    "max_in_flight": {"type": "raw", "default": 10},
+    "ready_timeout": {"type": "int", "default": 300},
+    "timeout": {"type": "int", "default": 1800},
+    "allow_downtime": {"type": "bool", "default": False},
+    "steer": {"type": "bool", "default": True},
+    "require_destination": {"type": "bool", "default": True},
+    "expect_cluster": {"type": "str"},
+    "approved_plan": {"type": "dict"},
+    "lock_namespace": {"type": "str", "default": "kube-system"},
+}
+
+
+def main() -> None:
+    run(ARGUMENT_SPEC, lambda module: deschedule(module.params, check_mode=module.check_mode, with_diff=module._diff))
+
+
+if __name__ == "__main__":
+    main()
