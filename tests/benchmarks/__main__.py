@@ -1,0 +1,63 @@
+"""Measure outcomes, agreement and speed. Without a part, run them all. See docs/benchmarks.md."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from tests.lab import Lab
+
+from . import agreement, outcomes, speed, tables, upstream
+from .fleet import VARIANTS
+from .publish import publish
+from .scenarios import SCENARIOS
+
+# Each part, and the table that shows its results.
+PARTS = {"outcomes": "outcomes", "agreement": "agreement", "live": "speed", "snapshots": "speed"}
+
+
+def arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("part", nargs="?", choices=[*PARTS, "publish"])
+    parser.add_argument("--scenario", nargs="+", choices=SCENARIOS, metavar="NAME", help=", ".join(SCENARIOS))
+    parser.add_argument("--seed", nargs="+", type=int, help="for agreement")
+    parser.add_argument("--variant", nargs="+", choices=VARIANTS, help="for snapshots")
+    parser.add_argument("--tool", choices=outcomes.TOOLS, help="run only this one, and keep the other's results")
+    parser.add_argument("--nodes", type=int, help="for live (1,000) and snapshots (5,000, and a tenth of that)")
+    parser.add_argument("--repeat", type=int, default=3, help="runs of each speed measurement (3)")
+    return parser.parse_args()
+
+
+def measure(part, given, tools):
+    with tempfile.TemporaryDirectory(prefix="evenkeel-bench-") as name:
+        folder = Path(name)
+        if part == "snapshots":
+            speed.snapshots(folder, given.nodes or speed.SNAPSHOT_NODES, given.repeat, given.variant)
+            return
+        with Lab(folder) as lab:
+            if part == "outcomes":
+                outcomes.run(lab, given.scenario, tools)
+            elif part == "agreement":
+                agreement.run(lab, given.seed)
+            else:
+                speed.live(lab, folder, given.nodes or speed.LIVE_NODES, given.repeat, tools)
+
+
+def main():
+    given = arguments()
+    if given.part == "publish":
+        publish()
+        return
+    parts = [given.part] if given.part else list(PARTS)
+    tools = [given.tool] if given.tool else list(outcomes.TOOLS)
+    if not upstream.binary():
+        print(f"Skipping upstream's runs and the agreement part: {upstream.NO_BINARY}.")
+        parts = [part for part in parts if part != "agreement"]
+        tools = [tool for tool in tools if tool != "upstream"]
+    for part in parts:
+        measure(part, given, tools)
+    for section in dict.fromkeys(PARTS[part] for part in parts):
+        print(f"\n{tables.SECTIONS[section]()}")
+
+
+if __name__ == "__main__":
+    main()

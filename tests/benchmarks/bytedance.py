@@ -1,0 +1,35 @@
+"""A production placement: M3.json of https://github.com/bytedance/research-cluster-dataset (Apache-2.0)."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from tests.builder import Cluster
+
+NO_DATA = "BYTEDANCE_M3 does not name the file M3.json"
+# The data gives each amount as a share of the whole cluster.
+MILLICORES, MEBIBYTES = 6400 * 1000, 40_000 * 1024
+
+
+def path():
+    return os.environ.get("BYTEDANCE_M3")
+
+
+def cluster():
+    data, c = json.loads(Path(path()).read_text()), Cluster()
+    service_of = {name: service["Service"] for service in data["ServiceList"] for name in service["ContainerList"]}
+    places = defaultdict(Counter)
+    for index, machine in enumerate(data["MachineList"]):
+        node = f"node-{index:03d}"
+        c.node(node, **_scaled(machine["TotalCPU"], machine["TotalMem"]), pods=250)
+        for container in machine["InitialDeployingContainers"]:
+            places[service_of[container]][node] += 1
+    for service in data["ServiceList"]:
+        name = service["Service"]
+        c.replicaset(name.lower(), places[name], **_scaled(service["RequestCPU"], service["RequestMem"]))
+    return c
+
+
+def _scaled(cpu, memory):
+    return {"cpu": f"{round(cpu * MILLICORES)}m", "memory": f"{round(memory * MEBIBYTES)}Mi"}

@@ -1,0 +1,29 @@
+"""The wall time and the peak memory of a process with all its descendants. It reads Linux's /proc."""
+
+import os
+import time
+from pathlib import Path
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+def watch(process):
+    """Memory is the sum of the resident sets, so a page that forked processes share counts for each of them."""
+    began, peak = time.monotonic(), 0
+    while process.running:
+        peak = max(peak, _resident(process.pid))
+        time.sleep(0.02)
+    seconds = time.monotonic() - began
+    if process.wait():
+        raise RuntimeError(f"A measured program failed:\n{process.output[-3000:]}")
+    return {"seconds": seconds, "mebibytes": peak / 2**20}
+
+
+def _resident(pid):
+    folder = Path(f"/proc/{pid}")
+    try:
+        pages = int((folder / "statm").read_text().split()[1])
+        children = [child for listing in folder.glob("task/*/children") for child in listing.read_text().split()]
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return pages * PAGE + sum(map(_resident, children))

@@ -1,0 +1,90 @@
+"""The stored results, as Markdown."""
+
+from collections import Counter
+
+from . import store
+from .agreement import SAME
+from .fleet import VARIANTS
+from .scenarios import SCENARIOS
+from .speed import READERS
+from .targets import outcome_misses, speed_targets
+
+MEASURES = {
+    "evictions": "Evictions",
+    "wasted": "Wasted",
+    "pending": "Pending",
+    "outages": "Outages",
+    "left": "Left to mend",
+    "above_target": "Above target",
+    "second_run": "Second run",
+    "seconds": "Seconds",
+}
+POLICY_NAMES = {"five": "five strategies", "one": "LowNodeUtilization alone"}
+
+
+def pairs():
+    """For each scenario that we have run: our result, and upstream's or None."""
+    found = store.load("outcomes")
+    both = {name: (found.get(f"{name}.evenkeel"), found.get(f"{name}.upstream")) for name in SCENARIOS}
+    return {name: pair for name, pair in both.items() if pair[0]}
+
+
+def scenarios():
+    rows = [
+        (f"`{name}`", SCENARIOS[name].about, ours["nodes"], ours["to_mend"], ours["requests"])
+        for name, (ours, _) in pairs().items()
+    ]
+    return _table(("Scenario", "Cluster and policy", "Nodes", "To mend", "Our API requests"), rows)
+
+
+def outcomes():
+    rows = []
+    for name, (ours, theirs) in pairs().items():
+        cells = [f"{ours[key]:,.0f} / " + (f"{theirs[key]:,.0f}" if theirs else "-") for key in MEASURES]
+        misses = ", ".join(outcome_misses(name, ours, theirs))
+        rows.append((f"`{name}`", *cells, f"**missed**: {misses}" if misses else "met"))
+    return _table(("evenkeel / upstream", *MEASURES.values(), "Targets"), rows)
+
+
+def speed():
+    live, snapshots = store.load("live"), store.load("snapshots")
+    runs = [("Live: bare listing of the pods", live.get("bare"))]
+    for name, words in POLICY_NAMES.items():
+        runs += [(f"Live, {words}: {tool}", live.get(f"{name}.{tool}")) for tool in ("evenkeel", "upstream")]
+    programs = {"bare": "bare `json.loads`", "plan": "the plan"} | {module: f"`{module}`" for module in READERS}
+    for variant in VARIANTS:
+        for scale in ("small", "large"):
+            runs += [
+                (f"Snapshot, {variant}: {words}", snapshots.get(f"{variant}.{scale}.{program}"))
+                for program, words in programs.items()
+            ]
+    costs = [
+        (what, run["nodes"], f"{run['seconds']:.2f}", round(run["mebibytes"]), run.get("moves", ""))
+        for what, run in runs
+        if run
+    ]
+    verdicts = [
+        (target.what, f"{target.figure:.2f}", target.limit, "met" if target.met else "**missed**")
+        for target in speed_targets(live, snapshots)
+    ]
+    first = _table(("Run", "Nodes", "Seconds", "MiB", "Moves planned"), costs)
+    return f"{first}\n\n{_table(('Target', 'Measured', 'At most', ''), verdicts)}".strip()
+
+
+def agreement():
+    clusters = store.load("agreement")
+    counts = Counter((row["strategy"], row["cause"]) for rows in clusters.values() for row in rows)
+    rows = []
+    for strategy in sorted({strategy for strategy, _ in counts}):
+        causes = [f"{n}: {cause}" for (name, cause), n in counts.most_common() if name == strategy and cause != SAME]
+        rows.append((strategy, counts[strategy, SAME], "<br>".join(causes) or "none"))
+    return _table((f"On {len(clusters)} clusters", "The same", "Differences, by cause"), rows)
+
+
+def _table(header, rows):
+    lines = [" | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row) for row in (header, *rows)]
+    head, *body = (f"| {line} |" for line in lines)
+    return "\n".join([head, "|---" * len(header) + "|", *body]) if rows else ""
+
+
+SECTIONS = {"scenarios": scenarios, "outcomes": outcomes, "speed": speed, "agreement": agreement}

@@ -1,0 +1,71 @@
+"""The benchmark's own arithmetic, which judges both tools."""
+
+import pytest
+
+from tests.benchmarks.measures import Fault, Placement, judge
+from tests.builder import Cluster, anti_affinity, spread
+from tests.policies import policy, targets
+
+BALANCE = policy(LowNodeUtilization=targets(20, 50))
+
+
+def placement(c):
+    return Placement(*([raw for raw in c.objects if raw["kind"] == kind] for kind in ("Node", "Pod")))
+
+
+def lopsided():
+    c = Cluster()
+    c.nodes("hot", "full", "idle")
+    c.deployment("large", on={"hot": 2, "full": 2}, cpu="1")
+    c.deployment("small", on={"hot": 4}, cpu="250m")
+    return placement(c)
+
+
+def test_a_hot_node_counts_the_fewest_pods_that_would_cool_it_and_one_at_its_target_none():
+    assert lopsided().faults(BALANCE) == {("LowNodeUtilization", "hot"): Fault(pods=1, points=25)}
+
+
+@pytest.mark.parametrize(
+    ("destinations", "verdicts"),
+    [
+        (["idle"], {"useful": 1}),
+        ([None], {"pending": 1}),
+        (["hot"], {"returned": 1}),
+        (["full"], {"new problem": 1}),
+        (["idle", "idle"], {"useful": 1, "mends nothing": 1}),
+    ],
+)
+def test_each_eviction_gets_a_verdict(destinations, verdicts):
+    moves, end = [("large", "hot", node) for node in destinations], lopsided()
+    for move in moves:
+        end.move(*move)
+
+    assert judge(lopsided(), BALANCE, moves, left=end.faults(BALANCE)) == verdicts
+
+
+def test_a_problem_that_is_gone_by_the_end_is_not_held_against_a_landing():
+    moves = [("large", "hot", "full"), ("large", "full", "idle")]
+
+    assert judge(lopsided(), BALANCE, moves, left={}) == {"useful": 2}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "args", "pods"),
+    [
+        ("RemovePodsViolatingNodeTaints", {}, 1),
+        ("RemoveDuplicates", {}, 3),
+        ("RemovePodsViolatingInterPodAntiAffinity", {}, 1),
+        ("RemovePodsViolatingTopologySpreadConstraint", {}, 2),
+        ("HighNodeUtilization", {"thresholds": {"cpu": 10}}, 1),
+    ],
+)
+def test_each_strategy_counts_the_pods_that_must_move(strategy, args, pods):
+    c = Cluster()
+    c.node("a", zone="a")
+    c.node("b", zone="b")
+    c.node("retired", zone="a", taints=["retired"])
+    c.deployment("web", on={"a": 4}, spec=spread("web"))
+    c.deployment("db", on={"a": 2}, spec=anti_affinity("db"))
+    c.deployment("old", on={"retired": 1})
+
+    assert sum(fault.pods for fault in placement(c).faults(policy(**{strategy: args})).values()) == pods
