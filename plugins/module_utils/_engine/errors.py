@@ -22,6 +22,7 @@ class ApiError(ClusterError):
         super().__init__(message)
         self.status = status
         self.causes = causes
+        self.retry_after: float | None = None  # in seconds
 
 
 class NoAnswerError(ClusterError):

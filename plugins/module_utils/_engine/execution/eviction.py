@@ -1,25 +1,73 @@
-"""The Eviction API: one attempt, and what its answer means."""
+"""Asks the Eviction API for one pod, until it has a clear answer."""
 
 from __future__ import annotations
 
+import math
+import time
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from ..cluster.pod import Pod
 from ..errors import ApiError, NoAnswerError
+from ..planning.plan import Move
 from ..sources.api import Api
 from ..sources.resources import RESOURCES
+from .confirmation import Confirmation
+from .observer import Observer
 
-_PODS = RESOURCES["Pod"]
-_EVICT_ONLY = "descheduler.alpha.kubernetes.io/request-evict-only"
+# In seconds, between attempts.
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 4.0
+# KubeVirt's webhook answers so when it has begun a live migration.
+_IN_BACKGROUND = "Eviction triggered evacuation"
+# These come with the status 500 too, but before anything has happened to the pod.
+_REFUSALS = ("more than one PodDisruptionBudget", "denied the request", "failed calling webhook")
 
 
 class Answer(NamedTuple):
-    # "later" was refused for now, and "unclear" may or may not have taken effect.
-    verdict: Literal["evicted", "background", "gone", "later", "unclear", "refused"]
+    # "later" was refused for now, "forbidden" by RBAC, and "unclear" may or may not have taken effect.
+    verdict: Literal["evicted", "background", "gone", "later", "refused", "forbidden", "unclear"]
     message: str = ""
+    retry_after: float = 0
 
 
-def request_eviction(api: Api, pod: Pod, grace_period: int | None) -> Answer:
+class Eviction:
+    def __init__(
+        self, api: Api, observer: Observer, confirmation: Confirmation, move: Move, grace_period: int | None
+    ) -> None:
+        self._api = api
+        self._observer = observer
+        self._confirmation = confirmation
+        self._move = move
+        self._grace_period = grace_period
+        self.doubt: Answer | None = None  # that of an attempt which may have taken effect, or may yet
+
+    def pursue(self, patience: float, may_repeat: Callable[[], bool]) -> Answer:
+        answer = self._attempt()
+        deadline, pause = time.monotonic() + patience, _FIRST_PAUSE
+        while answer.verdict not in ("evicted", "background"):
+            wait = max(pause, answer.retry_after)
+            again = answer.verdict in ("later", "unclear") and time.monotonic() + wait < deadline
+            if again and not self._confirmation.is_going(self._move.pod):
+                self._observer.pause(wait)
+                if may_repeat():
+                    answer, pause = self._attempt(), min(2 * pause, _LONGEST_PAUSE)
+                    continue
+            if self._confirmation.is_going(self._move.pod):
+                return Answer("evicted" if self.doubt else "gone")
+            return self.doubt or answer
+        return answer
+
+    def _attempt(self) -> Answer:
+        self._observer.cancellation.check()
+        self._move.evicted_at = time.time()
+        answer = _request(self._api, self._move.pod, self._grace_period)
+        if answer.verdict == "unclear":
+            self.doubt = answer
+        return answer
+
+
+def _request(api: Api, pod: Pod, grace_period: int | None) -> Answer:
     """The uid makes it safe to repeat: it can never hit a namesake."""
     options: dict[str, object] = {"preconditions": {"uid": pod.uid}}
     if grace_period is not None:
@@ -30,29 +78,25 @@ def request_eviction(api: Api, pod: Pod, grace_period: int | None) -> Answer:
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": options,
     }
+    path = RESOURCES["Pod"].path(pod.namespace, pod.name, "eviction")
     try:
-        api.request("POST", _PODS.path(pod.namespace, pod.name, "eviction"), eviction, retry=False)
+        # The API server is to give up before we do, and not to evict the pod when we have stopped looking.
+        api.request("POST", path, eviction, query={"timeout": f"{math.ceil(0.85 * api.timeout)}s"}, retry=False)
     except NoAnswerError as error:
         return Answer("unclear", str(error))
     except ApiError as error:
-        return _interpret(api, error, pod)
+        if error.status == 401:
+            raise
+        return _interpret(error)
     return Answer("evicted")
 
 
-def _interpret(api: Api, error: ApiError, pod: Pod) -> Answer:
-    message = str(error)
-    if error.status == 429:
-        started = _EVICT_ONLY in pod.annotations and "Eviction triggered evacuation" in message
-        return Answer("background" if started else "later", message)
-    if error.status in (404, 409):
-        return Answer("gone" if is_going(api, pod) else "later", message)
-    if error.status >= 500:
-        return Answer("unclear", message)
-    if error.status == 401 or (error.status == 403 and "cannot create resource" in message):
-        raise error
-    return Answer("refused", message)
-
-
-def is_going(api: Api, pod: Pod) -> bool:
-    metadata = (api.get(_PODS, pod.name, pod.namespace) or {}).get("metadata") or {}
-    return metadata.get("uid") != pod.uid or "deletionTimestamp" in metadata
+def _interpret(error: ApiError) -> Answer:
+    message, retry_after = str(error), error.retry_after or 0
+    if error.status == 429 and _IN_BACKGROUND in message:
+        return Answer("background", message)
+    if error.status in (404, 409, 429):
+        return Answer("later", message, retry_after)
+    if (error.status >= 500 or error.status == 408) and not any(words in message for words in _REFUSALS):
+        return Answer("unclear", message, retry_after)
+    return Answer("forbidden" if "cannot create resource" in message else "refused", message)

@@ -9,9 +9,10 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..cluster.times import format_time, parse_time
-from ..errors import ApiError, ClusterError, InputError
+from ..errors import ApiError, ClusterError, EvenkeelError, InputError
 from ..planning.plan import Halt
 from ..sources.api import Api, Json
 from ..sources.resources import RESOURCES
@@ -31,7 +32,8 @@ _ATTEMPTS = 5
 
 class Lock:
     def __init__(self, api: Api, namespace: str, pause: Callable[[float], None]) -> None:
-        self._api = api
+        # A renewal that hangs must be tried again before the Lease lapses.
+        self._api = replace(api, timeout=min(api.timeout, _DURATION / 2), patience=min(api.patience, 2 * _DURATION))
         self._namespace = namespace
         self._pause = pause
         self._identity = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
@@ -77,42 +79,47 @@ class Lock:
         while self._holder and self._spec == seen and time.monotonic() < deadline:
             self._pause(0.5)
             self.read()
-        if not self._holder or self._spec == seen:
-            self._notes[PROGRESS] = "reading the cluster"
-            now = format_time(time.time())
-            self._write({"holderIdentity": self._identity, "acquireTime": now, "leaseDurationSeconds": _DURATION})
+        self.show("reading the cluster")
+        ours = {"holderIdentity": self._identity, "acquireTime": _now(), "leaseDurationSeconds": _DURATION}
+        self._write_while(lambda: not self._holder or self._spec == seen, ours)
         if self._holder != self._identity:
             progress = self._annotations.get(PROGRESS, "no progress shown")
             raise Halt("busy", f"another run ({self._holder}) holds {self}: {progress}")
         threading.Thread(target=self._keep, daemon=True).start()
 
-    def renew(self, progress: str | None = None, *, moved: bool = False) -> None:
-        """When it returns, the Lease was ours a moment ago."""
-        with self._writing:
-            if progress:
-                self._notes[PROGRESS] = progress
-            if moved:
-                self._notes[LAST_MOVE] = format_time(time.time())
-            for _ in range(_ATTEMPTS):
-                if self._holder != self._identity:
-                    raise Halt("error", f"we lost {self}{f' to {self._holder}' if self._holder else ''}")
-                if self._write({}):
-                    return
-        raise ClusterError(f"Somebody keeps changing {self}.")
+    def show(self, progress: str) -> None:
+        """With the next renewal."""
+        self._notes[PROGRESS] = progress
 
-    def release(self, progress: str) -> None:
+    def note_move(self) -> None:
+        self._notes[LAST_MOVE] = _now()
+
+    def renew(self) -> None:
+        self._write_while(lambda: self._holder == self._identity and not self._released.is_set(), {})
+
+    def check(self) -> None:
+        """Whether the last renewal allows an eviction."""
+        if (holder := self._holder) != self._identity:
+            raise Halt("error", f"we lost {self}{f' to {holder}' if holder else ''}")
+        if self.paused:
+            raise Halt("paused", f"{self} has the annotation {PAUSED}")
+
+    def release(self) -> None:
         self._released.set()
-        with self._writing:
-            self._notes[PROGRESS] = progress
-            for _ in range(_ATTEMPTS):
-                if self._holder != self._identity or self._write({"holderIdentity": None}):
-                    return
+        self._write_while(lambda: self._holder == self._identity, {"holderIdentity": None})
 
     def _keep(self) -> None:
         while not self._released.wait(_RENEWAL):
             # The run meets the same fault when it renews before its next eviction.
-            with contextlib.suppress(ClusterError, Halt):
+            with contextlib.suppress(EvenkeelError):
                 self.renew()
+
+    def _write_while(self, entitled: Callable[[], bool], changes: Json) -> None:
+        with self._writing:
+            for _ in range(_ATTEMPTS):
+                if not entitled() or self._write(changes):
+                    return
+        raise ClusterError(f"Somebody keeps changing {self}.")
 
     def _write(self, changes: Json) -> bool:
         """False if somebody else wrote first, in which case we now have what they wrote."""
@@ -121,7 +128,7 @@ class Lock:
             "apiVersion": _LEASES.group_version,
             "kind": _LEASES.kind,
             "metadata": {**metadata, "annotations": self._annotations | self._notes},
-            "spec": {**self._spec, "renewTime": format_time(time.time()), **changes},
+            "spec": {**self._spec, "renewTime": _now(), **changes},
         }
         method, name = ("PUT", NAME) if self._lease else ("POST", None)
         try:
@@ -134,3 +141,7 @@ class Lock:
             self.read()
             return False
         return True
+
+
+def _now() -> str:
+    return format_time(time.time())

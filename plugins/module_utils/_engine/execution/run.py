@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from ..audit.findings import some
 from ..cluster.decoding import KINDS
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API
@@ -20,10 +23,9 @@ from ..scheduler.profile import Profiles
 from ..sources.api import Api
 from ..sources.connection import connect
 from ..sources.feed import Feed
-from ..sources.listing import Source, open_dump, read_cluster
+from ..sources.listing import cluster_uid, open_dump, read_cluster
 from ..sources.load import ABSENT, Load
 from ..sources.peers import find_deschedulers
-from ..sources.resources import RESOURCES
 from .cancellation import Cancellation
 from .lock import PAUSED, Lock
 from .observer import Observer
@@ -68,13 +70,23 @@ class Run:
             return
         api = connect(self.options)
         self.server = api.server
-        self._identify(_cluster_uid(api))
         with Cancellation() as cancellation:
             lock = Lock(api, self.options["lock_namespace"], cancellation.pause)
-            try:
+            with self._stopping():
+                self._identify(cluster_uid(api, self.plan.warn))
                 (self._rehearse if self.dry else self._perform)(api, lock, cancellation)
-            except Halt as halt:
-                self.plan.stop(halt.stopped, str(halt))
+
+    @contextmanager
+    def _stopping(self) -> Iterator[None]:
+        """Once a pod is evicted, no fault may keep the result from being returned."""
+        try:
+            yield
+        except Halt as halt:
+            self.plan.stop(halt.stopped, str(halt))
+        except Exception as error:
+            if not (isinstance(error, ClusterError) or (self.plan.moves and not self.dry)):
+                raise
+            self.plan.stop("error", str(error) if isinstance(error, EvenkeelError) else f"unexpected {error!r}")
 
     def _from_dump(self, path: str) -> None:
         if not self.check_mode:
@@ -101,33 +113,28 @@ class Run:
 
     def _start(self, snapshot: Snapshot, policy: Policy) -> Planner:
         planner = self.planner = Planner(snapshot, policy, self.guards, self.profiles)
+        planner.plan.warnings += [*self.plan.warnings, *snapshot.warnings]
         self.plan = planner.plan
-        self.plan.warnings += snapshot.warnings
-        self.cleaned = sum(node.steered for node in snapshot.nodes)
+        if self.dry:
+            self.cleaned = sum(node.steered for node in snapshot.nodes)
         planner.admission.survey()
         self.on_start(planner)
         return planner
 
-    def _read(self, api: Api, lock: Lock, cancellation: Cancellation, policy: Policy) -> tuple[Source, Planner, Load]:
-        source = read_cluster(api, _KINDS, _NEEDED)
-        load = Load(api, source.snapshot, self.policy, cancellation.pause)
+    def _survey(
+        self, api: Api, snapshot: Snapshot, policy: Policy, lock: Lock, cancellation: Cancellation
+    ) -> tuple[Planner, Load]:
+        load = Load(api, snapshot, self.policy, cancellation.pause)
         load.await_samples_after(lock.last_move)
-        planner = self._start(source.snapshot, policy)
-
-        def wants_samples() -> bool:
-            sampling = [mandate.strategy for mandate in planner.mandates if mandate.strategy.usage_source]
-            for strategy in sampling:
-                strategy.survey()
-            return any(strategy.wants_samples() for strategy in sampling)
-
-        load.sample_while(wants_samples, self.guards.timeout)
-        for peer in find_deschedulers(api, source.snapshot):
+        planner = self._start(snapshot, policy)
+        load.sample_while(partial(_wants_samples, planner), self.guards.timeout)
+        for peer in find_deschedulers(api, snapshot, self.plan.warn):
             self.plan.warn(f"A descheduler is active ({peer.name}). It and this run may work against each other.")
             if peer.acts_on_steering is not False and self.guards.steer:
                 cause = "would act on our taint" if peer.acts_on_steering else "has a policy that we cannot read"
                 planner.admission.lander.no_steering = f"we do not steer beside {peer.name}, which {cause}"
                 self.plan.warn(f"Steering is off: {peer.name} {cause}.")
-        return source, planner, load
+        return planner, load
 
     def _rehearse(self, api: Api, lock: Lock, cancellation: Cancellation) -> None:
         try:
@@ -135,48 +142,45 @@ class Run:
         except ApiError as error:
             if error.status != 403:
                 raise
-        _, planner, _ = self._read(api, lock, cancellation, self.policy)
+        planner, _ = self._survey(api, read_cluster(api, _KINDS, _NEEDED).snapshot, self.policy, lock, cancellation)
         if lock.paused:
             self.plan.warn(f"A real run would evict nothing: {lock} has the annotation {PAUSED}.")
         planner.run()
 
     def _perform(self, api: Api, lock: Lock, cancellation: Cancellation) -> None:
         lock.acquire()
-        steering, feed, waves = Steering(api, ()), None, None
-        try:
-            source, planner, load = self._read(api, lock, cancellation, self.policy.only(lambda s: not s.dry_run))
-            feed = Feed(api, source)
-            observer = Observer(api, planner, feed, load, cancellation)
+        with ExitStack() as clean_up, self._stopping():
+            clean_up.callback(self._release, lock)
+            source, steering = read_cluster(api, _KINDS, _NEEDED), Steering(api)
             steering.nodes.update(node.name for node in source.snapshot.nodes if node.steered)
-            observer.take("Node", steering.clear())
-            waves = Waves(api, planner, self.policy, self.guards, observer, lock, steering)
+            cleaned = steering.clear()
+            self.cleaned = len(cleaned)
+            clean_up.callback(self._unsteer, steering)
+            policy = self.policy.only(lambda strategy: not strategy.dry_run)
+            planner, load = self._survey(api, source.snapshot, policy, lock, cancellation)
+            feed = clean_up.enter_context(closing(Feed(api, source)))
+            for node in cleaned:
+                feed.expect("Node", node)
+            observer = Observer(planner, feed, cancellation)
+            waves = Waves(api, planner, self.policy, self.guards, observer, load, lock, steering)
+            clean_up.callback(waves.abandon)
             planner.run(waves)
-            observer.unseat()
-        except EvenkeelError as error:
-            if not self.plan.moves:
-                raise
-            self.plan.stop("error", str(error))
-        except Exception as error:
-            if not self.plan.moves:
-                raise
-            self.plan.stop("error", f"unexpected {error!r}")
-        finally:
-            if feed:
-                feed.close()
-            self._clean_up(lock, steering, waves)
         if not self.plan.stopped and any(strategy.dry_run for strategy in self.policy.strategies):
             self._add_dry_moves(planner)
 
-    def _clean_up(self, lock: Lock, steering: Steering, waves: Waves | None) -> None:
+    def _unsteer(self, steering: Steering) -> None:
         try:
             steering.clear()
-        except ClusterError as error:
-            self.plan.stop("error", f"the steering taint is still on {', '.join(sorted(steering.nodes)[:10])}: {error}")
-        if waves:
-            waves.conclude(waited=False)
+        except EvenkeelError as error:
+            left = f"our steering taint may still be on {some(sorted(steering.nodes))}"
+            self.plan.warn(f"Until the next run, {left}.")
+            self.plan.stop("error", f"{left}: {error}")
+
+    def _release(self, lock: Lock) -> None:
+        lock.show(f"{'stopped' if self.plan.stopped else 'finished'} after {len(self.plan.evictions)} evictions")
         try:
-            lock.release(f"{'stopped' if self.plan.stopped else 'finished'} after {len(self.plan.evictions)} evictions")
-        except ClusterError as error:
+            lock.release()
+        except EvenkeelError as error:
             self.plan.warn(f"Could not release {lock}, so the next run will wait for it to lapse: {error}")
 
     def _add_dry_moves(self, planner: Planner) -> None:
@@ -189,11 +193,8 @@ class Run:
         self.plan.kept.update(dry.kept)
 
 
-def _cluster_uid(api: Api) -> str | None:
-    try:
-        system = api.get(RESOURCES["Namespace"], "kube-system")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
-    return system["metadata"].get("uid") if system else None
+def _wants_samples(planner: Planner) -> bool:
+    sampling = [mandate.strategy for mandate in planner.mandates if mandate.strategy.usage_source]
+    for strategy in sampling:
+        strategy.survey()
+    return any(strategy.wants_samples() for strategy in sampling)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from ..cluster.node import is_steering
 from ..cluster.taints import STEER
-from ..errors import ApiError, ClusterError
+from ..errors import ApiError, ClusterError, NoAnswerError
 from ..sources.api import Api, Json
 from ..sources.resources import RESOURCES
 
@@ -17,10 +16,10 @@ _ATTEMPTS = 10
 
 
 class Steering:
-    def __init__(self, api: Api, left_over: Iterable[str]) -> None:
+    def __init__(self, api: Api) -> None:
         self._api = api
         # A node is in here from before we write to it, since a write whose answer is lost may still have happened.
-        self.nodes = set(left_over)
+        self.nodes: set[str] = set()
 
     def add(self, names: list[str]) -> list[Json]:
         """Returns the nodes as they now are."""
@@ -31,9 +30,19 @@ class Steering:
         return self._set_all(sorted(self.nodes), steered=False)
 
     def _set_all(self, names: list[str], *, steered: bool) -> list[Json]:
-        """Every node is tried, whatever happens to the others."""
+        """One node's refusal does not hold up the others, but we wait for an absent API server only once."""
+        absent = threading.Event()
+
+        def attempt(name: str) -> Json | None:
+            try:
+                return None if absent.is_set() else self._set(name, steered=steered)
+            except (ApiError, NoAnswerError) as error:
+                if isinstance(error, NoAnswerError) or error.status > 500:
+                    absent.set()
+                raise
+
         with ThreadPoolExecutor(4) as pool:
-            results = [pool.submit(partial(self._set, name, steered=steered)) for name in names]
+            results = [pool.submit(attempt, name) for name in names]
         return [node for result in results if (node := result.result())]
 
     def _set(self, name: str, *, steered: bool) -> Json | None:

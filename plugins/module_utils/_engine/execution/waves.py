@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 
-from ..errors import ApiError, ClusterError
+from ..errors import ClusterError, EvenkeelError
 from ..planning.guards import Guards
 from ..planning.plan import Halt, Move, Wave
 from ..planning.planner import Planner
 from ..planning.refusal import Refusal
 from ..policy.model import Policy
 from ..sources.api import Api
+from ..sources.load import Load
+from .clearance import Clearance
+from .confirmation import Confirmation
 from .events import Events
-from .eviction import is_going, request_eviction
+from .eviction import Answer, Eviction
 from .flight import Flight
-from .lock import PAUSED, Lock
+from .lock import Lock
 from .observer import Observer
 from .pacing import Pacing
 from .steering import Steering
+from .verification import await_room_taken, judge_landings, judge_successors
 
-# In seconds: for a successor to be bound before the wave goes on, for a refusal to pass, for old pods to go.
-_BINDING = 5
-_REFUSAL = 30
-_LINGERING = 35
-_CATCHING_UP = 10
+# In seconds.
+_BINDING = 5.0  # for a successor to be bound, before the wave goes on
+_LAST_BINDING = 2.0  # the same, for a run that has to end
+_REFUSAL = 30.0  # for a refusal to pass
+_LINGERING = 35.0  # for old pods to go
+_RECOVERY = 10.0  # for a budget's status to show the new pods
 
 
 class Waves:
@@ -35,189 +41,146 @@ class Waves:
         policy: Policy,
         guards: Guards,
         observer: Observer,
+        load: Load,
         lock: Lock,
         steering: Steering,
     ) -> None:
         self._api = api
         self._planner = planner
-        self._snapshot, self._plan, self._history = planner.snapshot, planner.plan, planner.history
+        self._plan, self._history = planner.plan, planner.history
         self._policy = policy
-        self._guards = guards
+        self._ready_timeout, self._timeout = guards.ready_timeout, guards.timeout
+        self._deadline = time.monotonic() + guards.timeout
         self._observer = observer
+        self._load = load
         self._lock = lock
-        self._steering = steering
+        self._confirmation = Confirmation(api, planner, observer)
+        self._clearance = Clearance(planner, observer, self._confirmation, lock, steering)
         self._events = Events(api, planner.plan.warn)
         self._pacing = Pacing()
-        self._deadline = time.monotonic() + guards.timeout
-        self._known: set[str] = set()
+        self._flight: Flight  # from `evict` to `follow`
 
     def refresh(self) -> None:
         self._observer.catch_up()
 
     def prepare(self, move: Move) -> bool:
-        wave, delay = self._history.wave, self._pacing.delay(move.paces)
+        observer, wave, delay = self._observer, self._history.wave, self._pacing.delay(move.paces)
         if (not wave.moves or delay) and time.monotonic() + delay > self._deadline:
             cause = "a rate limit holds the next move beyond" if delay else "the run has reached"
-            raise Halt("timeout", f"{cause} its timeout of {self._guards.timeout:g}s")
-        if delay > _BINDING:
-            self._observer.until(lambda: all(flight.placed for flight in self._observer.flights), delay)
-            if all(flight.placed for flight in self._observer.flights):
-                self._unsteer(wave)
-        self._observer.until(lambda: False, self._pacing.delay(move.paces))
-        self._hold_lock(f"evicting {move.pod}")
-        self._steer(move, wave)
-        self._observer.confirm(move)
+            raise Halt("timeout", f"{cause} its timeout of {self._timeout:g}s")
+        if delay > _BINDING and observer.until(self._all_placed, delay):
+            self._clearance.unsteer(wave)
+        observer.pause(self._pacing.delay(move.paces))
+        self._show(self._plan.waves + 1, f"evicting {move.pod}")
+        self._clear(move)
         return True
 
-    def _hold_lock(self, doing: str) -> None:
-        self._lock.renew(f"wave {self._plan.waves + 1}, {len(self._history.evicted)} evicted so far: {doing}")
-        if self._lock.paused:
-            raise Halt("paused", f"{self._lock} has the annotation {PAUSED}")
-
-    def _steer(self, move: Move, wave: Wave) -> None:
-        wanted = move.landing.steered | wave.steered
-        names = [
-            node.name for node in self._snapshot.nodes.among(wanted) if not node.steered or not node.bit & wave.steered
-        ]
-        try:
-            wave.steered = wanted
-            self._observer.take("Node", self._steering.add(names))
-        except ApiError as error:
-            if error.status not in (400, 403, 422):
-                raise
-            self._planner.admission.lander.no_steering = "we may not taint nodes"
-            self._plan.warn(f"Going on without steering, and only with moves that need none: {error}")
-            self._unsteer(wave)
-
-    def _unsteer(self, wave: Wave) -> None:
-        self._observer.take("Node", self._steering.clear())
-        wave.steered = 0
+    def _clear(self, move: Move) -> None:
+        wave = self._history.wave
+        self._clearance.obtain(move, wave)
+        judge_landings(self._planner)
+        wave.closed |= any(flight.overdue for flight in self._observer.flights)
 
     def evict(self, move: Move, still_holds: Callable[[], bool]) -> Refusal | None:
-        pod = move.pod
-        self._known = {sibling.uid for sibling in self._snapshot.siblings(pod.owner.ref)} if pod.owner else set()
-        deadline, pause, doubtful = time.monotonic() + min(_REFUSAL, self._guards.ready_timeout), 0.25, False
+        eviction = Eviction(self._api, self._observer, self._confirmation, move, self._policy.grace_period)
+        self._flight = Flight(move, self._planner, self._observer.rehearsal, self._ready_timeout)
+
+        def may_repeat() -> bool:
+            self._clear(move)
+            if not eviction.doubt:
+                self._flight.meet_siblings()
+            return still_holds()
+
         try:
-            while True:
-                self._observer.cancellation.check()
-                move.evicted_at = time.time()
-                verdict, message = request_eviction(self._api, pod, self._policy.grace_period)
-                doubtful |= verdict == "unclear"
-                if verdict in ("evicted", "background") or (
-                    doubtful and (verdict == "gone" or is_going(self._api, pod))
-                ):
-                    break
-                if verdict == "gone":
-                    return Refusal("cluster changed", "it went away by itself")
-                if verdict == "refused" or time.monotonic() > deadline:
-                    return self._refused(move, message, doubtful=doubtful)
-                self._observer.until(lambda: False, pause)
-                pause = min(2 * pause, 4) if verdict == "unclear" else max(min(2 * pause, 4), 1)
-                self._hold_lock(f"waiting to evict {pod}")
-                self._observer.confirm(move)
-                if doubtful and is_going(self._api, pod):
-                    break
-                if not still_holds():
-                    return self._refused(move, message, doubtful=doubtful)
-        except (Halt, ClusterError):
-            if doubtful and move.outcome == "planned":
-                self._list_as_unknown(move, "the API server never said whether it evicted the pod")
-            raise
-        if verdict == "background":
+            answer = eviction.pursue(min(_REFUSAL, self._ready_timeout, self._deadline - time.monotonic()), may_repeat)
+        except Exception as error:
+            if not eviction.doubt:
+                raise
+            answer = Answer("unclear", f"{eviction.doubt.message} Then: {error}")
+        if answer.verdict not in ("evicted", "background"):
+            return self._not_evicted(move, answer)
+        if answer.verdict == "background":
+            self._flight.in_background = True
             move.landing, move.note = move.landing._replace(late=True), "evicted in the background"
         move.outcome = "unknown"
         return None
 
-    def _refused(self, move: Move, message: str, *, doubtful: bool) -> Refusal:
-        move.outcome, move.note, move.evicted_at = "refused", message, None
+    def _not_evicted(self, move: Move, answer: Answer) -> Refusal:
+        if answer.verdict == "gone":
+            return Refusal("cluster changed", "it went away by itself")
+        if answer.verdict == "unclear":
+            move.outcome, move.note = "unknown", "the API server never said whether it evicted the pod"
+            self._plan.moves.append(move)
+            self._lock.note_move()
+            raise Halt("error", f"we cannot tell whether {move.pod} was evicted: {answer.message}")
+        if answer.verdict == "forbidden":
+            if not self._plan.evictions:
+                raise ClusterError(answer.message)
+            self._plan.warn(f"We may not create pods/eviction in the namespace {move.pod.namespace}.")
+        move.outcome, move.note, move.evicted_at = "refused", answer.message, None
         self._plan.moves.append(move)
         if self._policy.report_failures:
             self._events.record(move)
-        if doubtful:
-            raise Halt("error", f"the eviction of {move.pod} keeps failing: {message}")
-        refusal = self._history.shelved[move.workload] = Refusal("eviction refused", message)
+        refusal = self._history.shelved[move.workload] = Refusal("eviction refused", answer.message)
         return refusal
-
-    def _list_as_unknown(self, move: Move, note: str) -> None:
-        move.outcome, move.note = "unknown", note
-        self._plan.moves.append(move)
 
     def follow(self, move: Move, wave: Wave) -> None:
         """The next move is judged on where this one really landed. If that takes long, something is amiss."""
-        flight = Flight(move, self._known, self._snapshot, self._history, self._observer.rehearsal)
+        flight = self._flight
         self._observer.track(flight)
+        self._lock.note_move()
         self._pacing.spend(move.paces)
         self._events.record(move)
         if not move.landing.late:
-            wave.closed = not self._observer.until(lambda: flight.placed, _BINDING)
-            if flight.move.landed_on and not self._snapshot.nodes[move.landed_on].bit & move.landing.useful:
-                self._misplaced(move)
+            wave.closed |= not self._observer.until(lambda: flight.placed, _BINDING)
         self.refresh()
-
-    def _misplaced(self, move: Move) -> None:
-        detail = f"a pod of {move.workload} landed on {move.landed_on}, where it does not help"
-        self._history.shelved[move.workload] = Refusal("useless landing", detail)
-        landed = [m for m in self._plan.moves if m.landed_on]
-        useless = sum(not self._snapshot.nodes[m.landed_on].bit & m.landing.useful for m in landed)
-        foreseen = sum(1 - m.landing.chance for m in landed)
-        if useless > 2 + 0.1 * len(landed) + 1.5 * foreseen and self._plan.stopped is None:
-            raise Halt(
-                "misplaced",
-                f"{useless} of {len(landed)} pods landed where they do not help; "
-                "if the scheduler has a configuration of its own, give it as scheduler_config",
-            )
+        judge_landings(self._planner)
 
     def finish(self, wave: Wave) -> None:
-        observer, timeout = self._observer, self._guards.ready_timeout
-        flights = list(observer.flights)
-        self._lock.renew(
-            f"wave {self._plan.waves}, {len(self._history.evicted)} evicted so far: waiting for Ready",
-            moved=bool(flights),
-        )
+        observer, flights = self._observer, list(self._observer.flights)
+        self._show(self._plan.waves, "waiting for Ready")
         # Taking the taint off before a successor is bound would let it bounce.
-        observer.until(lambda: all(flight.placed or flight.overdue(timeout) for flight in flights))
-        self._unsteer(wave)
-        observer.until(lambda: all(flight.over or flight.overdue(timeout) for flight in flights))
-        self.conclude(waited=True)
-        if late := [flight.move for flight in flights if flight.move.outcome == "not_ready"]:
-            raise Halt("not_ready", f"{late[0].pod} was evicted, and after {timeout:g}s {late[0].note}")
+        observer.await_flights(lambda flight: flight.placed)
+        self._clearance.unsteer(wave)
+        observer.await_flights(lambda flight: flight.over)
+        self._conclude(waited=True)
+        judge_successors(self._planner, wave, self._ready_timeout)
         observer.until(lambda: all(flight.old_is_gone for flight in flights), _LINGERING)
-        observer.until(lambda: all(map(self._budget_is_back, wave.moves)), _CATCHING_UP)
-        self._await_room_taken(wave)
-        if flights:
-            self._lock.renew(moved=True)
-        observer.after_wave(wave)
+        observer.until(lambda: all(map(self._budget_is_back, wave.moves)), _RECOVERY)
+        if wave.moves:
+            await_room_taken(self._planner, observer, wave.moves[-1], self._ready_timeout)
+            self._lock.note_move()
         for move in wave.moves:
-            if move.outcome == "misplaced":
-                self._misplaced(move)
+            self._load.moved(move.pod.node, move.landed_on)
+        self._load.refresh()
+        self.refresh()
+        judge_landings(self._planner)
 
-    def conclude(self, *, waited: bool) -> None:
-        while self._observer.flights:
-            flight = self._observer.flights.pop(0)
+    def abandon(self) -> None:
+        """For a run that ends in the middle of a wave. Its successors get a moment to be bound under our taints."""
+        deadline = time.monotonic() + _LAST_BINDING
+        with contextlib.suppress(EvenkeelError):
+            while not self._all_placed() and time.monotonic() < deadline:
+                self._observer.look(0.05)
+        self._conclude(waited=False)
+        self._observer.unseat()
+
+    def _conclude(self, *, waited: bool) -> None:
+        flights, self._observer.flights = self._observer.flights, []
+        for flight in flights:
             flight.conclude(waited=waited)
+        for flight in flights:
             if flight.move.finished_at:
                 self._events.record(flight.move)
 
+    def _all_placed(self) -> bool:
+        return all(flight.placed for flight in self._observer.flights)
+
     def _budget_is_back(self, move: Move) -> bool:
-        budget = move.budget and self._snapshot.budgets.get((move.budget.namespace, move.budget.name))
-        return not budget or not move.budget or move.outcome == "removed" or budget.allowed >= move.budget.allowed
+        if not move.budget or move.outcome == "removed":
+            return True
+        budget = self._planner.snapshot.budgets.get((move.budget.namespace, move.budget.name))
+        return not budget or budget.allowed >= move.budget.allowed
 
-    def _await_room_taken(self, wave: Wave) -> None:
-        """After the last move of a remedy that makes room, the waiting pod, or one like it, must start there."""
-        move = wave.moves[-1] if wave.moves else None
-        if not move or not (awaited := move.awaited):
-            return
-        node = self._snapshot.nodes[move.pod.node]
-        current = self._snapshot.pods.get(awaited.uid)
-        if current and not current.node and not self._planner.scheduler.feasible(awaited) & node.bit:
-            return
-
-        def started() -> bool:
-            pod = self._snapshot.pods.get(awaited.uid)
-            if pod and not pod.node:
-                return not self._planner.scheduler.feasible(awaited) & node.bit
-            return not pod or pod.phase in ("Running", "Succeeded")
-
-        self._observer.unseat()
-        if not self._observer.until(started, self._guards.ready_timeout):
-            raise Halt("not_ready", f"room was made for {awaited} on {node.name}, but it has not started")
+    def _show(self, wave: int, doing: str) -> None:
+        self._lock.show(f"wave {wave}, {len(self._history.evicted)} evicted so far: {doing}")

@@ -95,9 +95,10 @@ class Api:
                 doubts = 2
                 continue
             error = failure(self.server, action(method, path), reply.status, json_mapping(content))
+            error.retry_after = reply.retry_after
             # An API server that has just started refuses everyone until it has read its RBAC rules.
             starting = error.status == 403 and (doubts := doubts - 1) >= 0
-            if not ((starting or _is_passing(error, reply)) and backoff.wait(reply.retry_after)):
+            if not ((starting or _is_passing(error)) and backoff.wait(error.retry_after)):
                 raise error
 
     def list(
@@ -191,9 +192,9 @@ class Api:
         return answer
 
 
-def _is_passing(error: ApiError, reply: Reply) -> bool:
+def _is_passing(error: ApiError) -> bool:
     if error.status == 429:
-        return reply.retry_after is not None and "DisruptionBudget" not in error.causes
+        return error.retry_after is not None and "DisruptionBudget" not in error.causes
     return error.status >= 500 and error.status != 501
 
 

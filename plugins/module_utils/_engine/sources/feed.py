@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 import queue
-import threading
 import time
-from collections.abc import Callable
-from functools import partial
 
 from ..cluster.decoding import Decoder, Object
-from ..errors import ApiError, ClusterError, EvenkeelError
 from .api import Api, Json
-from .listing import Source, list_kind
-from .resources import RESOURCES
-
-# After a broken watch is back, this long is left for the events that it missed.
-_CATCH_UP = 0.3
+from .listing import Source
+from .watch import Change, Relisting, Watch, version_of
 
 
 class Feed:
@@ -23,81 +16,72 @@ class Feed:
         self._api = api
         self._snapshot = source.snapshot
         self._decoder = Decoder()
-        self._changes: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[tuple[Watch, Change | Relisting]] = queue.SimpleQueue()
         self._known = {
             kind: {self._snapshot.key_of(item): item for item in items} for kind, (items, _) in source.listings.items()
         }
-        self._versions = {kind: version for kind, (_, version) in source.listings.items()}
-        # By kind: when its watch can be trusted from, or what broke it.
-        self._state: dict[str, float | EvenkeelError] = {}
-        self._closed = threading.Event()
-
-    def start(self) -> None:
-        versions, self._versions = self._versions, {}
-        for kind, version in versions.items():
-            self._state[kind] = ClusterError(f"the watch of {RESOURCES[kind].plural} has not started")
-            threading.Thread(target=self._follow, args=(kind, version), daemon=True).start()
+        # By kind: the resourceVersion that the snapshot has reached, and the latest that we know to exist.
+        self._reached = {kind: version for kind, (_, version) in source.listings.items()}
+        self._expected = dict.fromkeys(self._reached, 0)
+        self._watches: dict[str, Watch] = {}
+        for kind in self._reached:
+            self._open(kind)
 
     def close(self) -> None:
-        self._closed.set()
+        for watch in self._watches.values():
+            watch.close()
 
-    def trouble(self) -> EvenkeelError | None:
-        """Why the snapshot may be out of date."""
-        for kind, state in list(self._state.items()):
-            if isinstance(state, EvenkeelError):
-                return state
-            if state > time.monotonic():
-                return ClusterError(f"the watch of {RESOURCES[kind].plural} keeps breaking")
-        return None
+    def expect(self, kind: str, raw: Json) -> None:
+        """An object that was read or written directly. The snapshot is out of date until its watch gets that far."""
+        self._expected[kind] = max(self._expected[kind], _number(version_of(raw)))
+
+    def trouble(self) -> Exception | None:
+        """Why the snapshot may be out of date. A watch that we have no right to is raised, since no wait mends it."""
+        if forbidden := next((watch.forbidden for watch in self._watches.values() if watch.forbidden), None):
+            raise forbidden
+        return next(filter(None, map(self._trouble_of, self._watches.values())), None)
+
+    def reopen(self) -> None:
+        """A watch can hang without a sign. Replace those in trouble, and that of the pods, which most waits are for."""
+        for kind, watch in self._watches.items():
+            if (kind == "Pod" or self._trouble_of(watch)) and not (watch.relisting or watch.forbidden):
+                watch.close()
+                self._open(kind)
 
     def drain(self, wait: float = 0) -> None:
         """Apply all that has come in, waiting this long for the first change."""
         try:
-            self._changes.get(timeout=wait)()
-            for _ in range(self._changes.qsize()):
-                self._changes.get_nowait()()
+            self._apply(*self._news.get(timeout=wait))
+            for _ in range(self._news.qsize()):
+                self._apply(*self._news.get_nowait())
         except queue.Empty:
             pass
         self._snapshot.now = time.time()
 
-    def take(self, kind: str, raw: Json) -> None:
-        """An object that was just read or written directly."""
-        self._apply(kind, "MODIFIED", raw)
+    def _open(self, kind: str) -> None:
+        first = kind not in self._watches
+        self._watches[kind] = Watch(self._api, kind, lambda watch, news: self._news.put((watch, news)), first=first)
+        self._watches[kind].start(self._reached[kind])
 
-    def _follow(self, kind: str, version: str) -> None:
-        broken = False
+    def _trouble_of(self, watch: Watch) -> Exception | None:
+        behind = _number(self._reached[watch.kind]) < self._expected[watch.kind]
+        return watch.trouble() or (watch.complaint("lags behind") if behind else None)
 
-        def opened() -> None:
-            self._state[kind] = time.monotonic() + _CATCH_UP * broken
-
-        while not self._closed.is_set():
-            try:
-                if not version:
-                    items, version = list_kind(self._api, Decoder(), kind)
-                    self._changes.put(partial(self._reset, kind, items))
-                for change, raw in self._api.watch(RESOURCES[kind], version, opened):
-                    if self._closed.is_set():
-                        return
-                    version = (raw.get("metadata") or {}).get("resourceVersion") or version
-                    if change != "BOOKMARK":
-                        self._changes.put(partial(self._apply, kind, change, raw))
-                self._state[kind] = ClusterError(f"the watch of {RESOURCES[kind].plural} keeps ending")
-                pause = 0.05
-            except EvenkeelError as error:
-                self._state[kind] = error
-                expired = isinstance(error, ApiError) and error.status == 410
-                version, pause = ("", 0.1) if expired else (version, 0.5)
-            broken = True
-            self._closed.wait(pause)
-
-    def _apply(self, kind: str, change: str, raw: Json) -> None:
-        item = self._decoder.decode(kind, raw)
-        if change == "DELETED":
-            self._known[kind].pop(self._snapshot.key_of(item), None)
-            self._snapshot.drop(item)
-        else:
-            self._known[kind][self._snapshot.key_of(item)] = item
-            self._snapshot.put(item)
+    def _apply(self, watch: Watch, news: Change | Relisting) -> None:
+        kind = watch.kind
+        if watch is not self._watches[kind]:
+            return
+        if isinstance(news, Relisting):
+            self._reset(kind, news.items)
+        elif news.type != "BOOKMARK":
+            item = self._decoder.decode(kind, news.raw)
+            if news.type == "DELETED":
+                self._known[kind].pop(self._snapshot.key_of(item), None)
+                self._snapshot.drop(item)
+            else:
+                self._known[kind][self._snapshot.key_of(item)] = item
+                self._snapshot.put(item)
+        self._reached[kind] = news.version
 
     def _reset(self, kind: str, items: list[Object]) -> None:
         current = {self._snapshot.key_of(item): item for item in items}
@@ -107,3 +91,8 @@ class Feed:
         for item in items:
             self._snapshot.put(item)
         self._known[kind] = current
+
+
+def _number(version: str) -> int:
+    """The versions of one kind are in order wherever they are numbers, as they are with etcd."""
+    return int(version) if version.isdecimal() else 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -78,3 +78,15 @@ def read_cluster(api: Api, kinds: Collection[str], needed: Collection[str] = ())
 
 def list_kind(api: Api, decoder: Decoder, kind: str) -> Listing:
     return api.list(RESOURCES[kind], partial(decoder.decode, kind))
+
+
+def cluster_uid(api: Api, warn: Callable[[str], None]) -> str | None:
+    """That of kube-system, which lasts as long as the cluster."""
+    try:
+        system = api.get(RESOURCES["Namespace"], "kube-system")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        warn("We may not get namespaces/kube-system, so the result does not tell which cluster it is from.")
+        return None
+    return system["metadata"].get("uid") if system else None

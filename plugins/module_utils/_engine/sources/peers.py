@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..cluster.snapshot import Snapshot
@@ -18,9 +18,9 @@ class Peer(NamedTuple):
     acts_on_steering: bool | None
 
 
-def find_deschedulers(api: Api, snapshot: Snapshot) -> list[Peer]:
+def find_deschedulers(api: Api, snapshot: Snapshot, warn: Callable[[str], None]) -> list[Peer]:
     peers: dict[str, Peer] = {}
-    for name, namespace, spec in (*_running(api, snapshot), *_scheduled(api)):
+    for name, namespace, spec in (*_running(api, snapshot), *_scheduled(api, warn)):
         arguments = [
             word for c in spec.get("containers") or () for word in (*(c.get("command") or ()), *(c.get("args") or ()))
         ]
@@ -42,12 +42,13 @@ def _running(api: Api, snapshot: Snapshot) -> Iterator[tuple[str, str, Json]]:
             yield f"{snapshot.workload_ref(pod)} in {pod.namespace}", pod.namespace, raw.get("spec") or {}
 
 
-def _scheduled(api: Api) -> Iterator[tuple[str, str, Json]]:
+def _scheduled(api: Api, warn: Callable[[str], None]) -> Iterator[tuple[str, str, Json]]:
     try:
         jobs, _ = api.list(RESOURCES["CronJob"], dict)
     except ApiError as error:
         if error.status != 403:
             raise
+        warn("We may not list cronjobs, so a descheduler that runs as one goes unnoticed between its runs.")
         return
     for job in jobs:
         metadata, spec = job["metadata"], job["spec"]["jobTemplate"]["spec"]["template"]["spec"]
