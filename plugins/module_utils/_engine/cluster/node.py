@@ -49,6 +49,7 @@ class Node:
     requested: Resources = field(default_factory=dict, compare=False)
     scored: Resources = field(default_factory=dict, compare=False)
     leaving: Resources = field(default_factory=dict, compare=False)  # the part of `requested` that is terminating
+    scored_leaving: Resources = field(default_factory=dict, compare=False)  # and that of `scored`
 
     def load(self, resource: str) -> int:
         """What will still be requested once the terminating pods are gone."""

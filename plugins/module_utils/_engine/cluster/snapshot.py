@@ -59,7 +59,7 @@ class Snapshot:
         self._services: SelectorIndex[Key] = SelectorIndex()
         self._owned: defaultdict[Ref, dict[str, Pod]] = defaultdict(dict)
         self._children: defaultdict[Ref, dict[Ref, None]] = defaultdict(dict)
-        self._successors: dict[tuple[PodSpec, PodSpec | None, bool], PodSpec] = {}
+        self._successors: dict[Hashable, PodSpec] = {}
 
     def put(self, item: Object) -> None:
         """Add an object, or replace its earlier state."""
@@ -134,6 +134,7 @@ class Snapshot:
         _book(node.scored, spec.scored, sign)
         if pod.terminating:
             _book(node.leaving, spec.requests, sign)
+            _book(node.scored_leaving, spec.scored, sign)
         (self.placed.add if sign > 0 else self.placed.remove)(pod)
         for port in spec.ports:
             _file(self.port_users[port.port], pod.uid, pod, sign)
@@ -224,7 +225,9 @@ class Snapshot:
 
     def successor_spec(self, pod: Pod) -> PodSpec:
         template = self.template_of(pod)
-        key = (pod.spec, template.spec if template else None, pod.edited)
+        stated = template.spec if template else pod.spec
+        label_keys = pod.spec.label_keys + stated.label_keys
+        key = (pod.spec, stated, pod.edited, label_keys and tuple(pod.labels.get(k) for k in label_keys))
         spec = self._successors.get(key)
         if spec is None:
             spec = self._successors[key] = successor_spec(pod, template, successor_labels(pod, template))

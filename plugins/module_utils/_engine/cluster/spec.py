@@ -63,18 +63,27 @@ class PodSpec:
 
     requests: Resources = field(init=False)  # as the scheduler counts them: no zeros, and one of `pods`
     scored: Resources = field(init=False)  # cpu and memory, with absent requests assumed
+    arriving: Resources = field(init=False)  # `scored` while it is being placed, when pod-level requests are overlooked
     qos: Qos = field(init=False)
+    label_keys: tuple[str, ...] = field(init=False)  # the pod's own labels that its selectors take values from
 
     def __post_init__(self) -> None:
         requests = total((peak(self.containers, lambda c: c.held) | self.pod_requests, self.overhead))
         self.requests = {name: amount for name, amount in requests.items() if amount} | {PODS: 1}
-        assumed = {name: amount for name, amount in _ASSUMED.items() if not self.pod_requests or name not in requests}
-        scored = total((peak(self.containers, lambda c: assumed | c.held) | self.pod_requests, self.overhead))
-        self.scored = {name: scored.get(name, 0) for name in _ASSUMED}
+        self.scored = self.arriving = self._scored(_ASSUMED, {})
+        if self.pod_requests:
+            self.scored = self._scored({k: v for k, v in _ASSUMED.items() if k not in requests}, self.pod_requests)
         if self.pod_requests or self.pod_limits or self.voided:
             self.qos = qos_class([(self.pod_requests, self.pod_limits)])
         else:
             self.qos = qos_class((container.requests, container.limits) for container in self.containers)
+        terms = (*self.affinity, *self.anti_affinity, *(term for _, term in self.preferences))
+        rules: tuple[PodTerm | Spread, ...] = (*terms, *self.spread)
+        self.label_keys = tuple(key for rule in rules for key, _ in rule.label_keys)
+
+    def _scored(self, assumed: Resources, stated: Resources) -> Resources:
+        amounts = total((peak(self.containers, lambda c: assumed | c.held) | stated, self.overhead))
+        return {name: amounts.get(name, 0) for name in _ASSUMED}
 
     @property
     def unknown_operator(self) -> str | None:

@@ -36,7 +36,7 @@ class Scheduler:
         self.affinity = Affinity(snapshot, self.filters)
         self._volumes = Volumes(snapshot, self.filters)
         self._free: dict[str, Column] = {}
-        self._bounds: dict[tuple[SchedulerProfile, bool], Column | None] = {}
+        self._bounds: dict[tuple[SchedulerProfile, bool, bool], Column | None] = {}
 
     def profile(self, pod: Pod) -> SchedulerProfile:
         return self._profiles.get(pod.spec.scheduler) or next(iter(self._profiles.values()))
@@ -130,8 +130,8 @@ class Scheduler:
             ),
             taint_weight=profile.weights["TaintToleration"],
             steerable=not tolerates(spec.tolerations, STEER),
-            resources=ResourceScore(profile, spec.requests, spec.scored, balanced=balanced),
-            bound=self._bound(profile, balanced) if len(self._nodes) > _SMALL else None,
+            resources=ResourceScore(profile, spec.requests, spec.arriving, balanced=balanced),
+            bound=self._bound(profile, balanced, bool(spec.pod_requests)) if len(self._nodes) > _SMALL else None,
         )
 
     def samples(self, pod: Pod, feasible: NodeSet) -> bool:
@@ -142,16 +142,12 @@ class Scheduler:
         parts = self.filters.remember("stretches", partial(stretches, self._nodes))
         return chance_to_see(wanted, feasible, parts, self.profile(pod).sample_size(len(self._nodes)))
 
-    def _bound(self, profile: SchedulerProfile, balanced: bool) -> Column | None:
-        if (profile, balanced) not in self._bounds:
-            score = ResourceScore(profile, {}, {}, balanced=balanced)
-            rounding = score.most // 100
-
-            def bound(node: Node) -> int:
-                return score.of(node, vacated=True) + rounding
-
-            self._bounds[profile, balanced] = Column(self._nodes, bound) if falls_with_load(profile) else None
-        return self._bounds[profile, balanced]
+    def _bound(self, profile: SchedulerProfile, balanced: bool, understated: bool) -> Column | None:
+        key = (profile, balanced, understated)
+        if key not in self._bounds:
+            ceiling = partial(ResourceScore(profile, {}, {}, balanced=balanced).ceiling, understated=understated)
+            self._bounds[key] = Column(self._nodes, ceiling) if falls_with_load(profile) else None
+        return self._bounds[key]
 
     def _soft_taints(self, spec: PodSpec) -> list[tuple[float, NodeSet]]:
         taints = self._nodes.taints.items()

@@ -36,16 +36,31 @@ class ResourceScore:
     def of(self, node: Node, *, vacated: bool = False) -> int:
         """With `vacated`, as it will be once the node's terminating pods are gone."""
         gone = node.leaving if vacated else _NOTHING
-        score = self._fit_weight * self._fit_score(node, gone)
+        score = self._fit_weight * self._fit_score(node, gone, node.scored_leaving if vacated else _NOTHING)
         return score + self._balance_weight * self._balance_score(node, gone) if self._balance_weight else score
 
-    def _fit_score(self, node: Node, gone: Resources) -> int:
+    def ceiling(self, node: Node, *, understated: bool) -> int:
+        """The most that adding a pod could make it, where `falls_with_load`.
+
+        What a pod gains in balance, it loses in fit. That fails once assumed requests fill the node, because fit can
+        fall no further, and for an `understated` pod, which fit takes to be smaller than it is.
+        """
+        score = self.of(node, vacated=True) + self.most // 100  # a point each, for rounding
+        room = node.allocatable
+        if not (self._balance_weight and room.get(CPU) and room.get(MEMORY)):
+            return score
+        cpu, memory = node.load(CPU) / room[CPU], node.load(MEMORY) / room[MEMORY]
+        emptier = CPU if cpu < memory else MEMORY
+        unfilled = 1 - (node.scored.get(emptier, 0) - node.scored_leaving.get(emptier, 0)) / room[emptier]
+        loss = 0 if understated else self._fit_weight * max(unfilled, 0)
+        return score + max(math.ceil(50 * (self._balance_weight * abs(cpu - memory) - loss)), 0)
+
+    def _fit_score(self, node: Node, gone: Resources, scored_gone: Resources) -> int:
         scoring, points, weights = self._profile.scoring, 0, 0
         for name, weight, amount, assumed in self._fit:
             if allocatable := node.allocatable.get(name):
-                used = min(
-                    (node.scored if assumed else node.requested).get(name, 0) - gone.get(name, 0) + amount, allocatable
-                )
+                held, freed = (node.scored, scored_gone) if assumed else (node.requested, gone)
+                used = min(held.get(name, 0) - freed.get(name, 0) + amount, allocatable)
                 if scoring == "LeastAllocated":
                     score = 100 * (allocatable - used) // allocatable
                 elif scoring == "MostAllocated":
@@ -84,7 +99,7 @@ def _along(shape: tuple[tuple[int, int], ...], utilization: int) -> int:
 
 
 def falls_with_load(profile: SchedulerProfile) -> bool:
-    """Whether a pod can only lower a node's score, so that the score without it is a bound.
+    """Whether a pod as a rule lowers a node's score, so that the score without it gives a bound.
 
     With the default settings, the two scores add up to 200 less the percentage of the node's fuller resource.
     """
