@@ -63,7 +63,7 @@ class ControlPlane:
             "--audit-log-maxsize=10000",
         ).wait_until(lambda: self.api.answers("/readyz"), "the API server")
 
-    def start_scheduler(self, config=None):
+    def start_scheduler(self, config=None, flags=()):
         path, probe = self.folder / "scheduler.json", self._client(self._scheduler_port)
         header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
         connection = {
@@ -74,7 +74,7 @@ class ControlPlane:
         self.scheduler_names = {
             profile.get("schedulerName", "default-scheduler") for profile in (config or {}).get("profiles") or [{}]
         }
-        scheduler = self._start("kube-scheduler", f"--config={path}", *self._serving(self._scheduler_port))
+        scheduler = self._start("kube-scheduler", f"--config={path}", *flags, *self._serving(self._scheduler_port))
         scheduler.wait_until(lambda: probe.answers("/readyz"), "the scheduler")
 
     def start_controllers(self, *extra):

@@ -18,6 +18,7 @@ from .prometheus import Prometheus
 from .proxy import Proxy
 from .settling import unsettled
 from .usage import Usage
+from .verdicts import VERBOSE, Verdicts
 from .waiting import wait_until
 from .witness import Witness
 
@@ -119,6 +120,15 @@ class Lab:
         self._scheduler_spoilt = True
         self._plane.start_scheduler(config)
         self._scheduler_spoilt = config is not None
+
+    def question_scheduler(self, cluster, config=None):
+        """Load a cluster that no controller or kubelet will change, and start a scheduler that shows its working."""
+        self._scheduler_spoilt = True
+        self._plane.stop("kube-scheduler")
+        self._loader.load(cluster.objects, scheduling=False)
+        self.kubelet.close()
+        self._plane.start_scheduler(config, VERBOSE)
+        return self._keep(Verdicts(self.api, self._plane.processes["kube-scheduler"].log))
 
     def restart_api_server(self, down_for=0):
         # The scheduler's watches back off for a while afterwards, which must not slow the next test.
