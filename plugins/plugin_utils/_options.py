@@ -1,0 +1,57 @@
+"""Role variables, which may be any text that `-e name=value` or a survey gives, as module options."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+
+def options(groups: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """What is blank is left out, so that the module's default holds."""
+    given = {name: value for group in groups for name, value in group.items() if not blank(value)}
+    read = {name: _READERS[name](value) if name in _READERS else value for name, value in given.items()}
+    return {name: value for name, value in read.items() if not blank(value)}
+
+
+def blank(value: object) -> bool:
+    """An empty mapping is not blank: as an approved plan, it must not come to mean that anything may move."""
+    return value is None or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def words(value: Any) -> list[str]:
+    """From a list, or from text such as `a, b`, `["a", "b"]` or one word a line."""
+    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else "" if value is None else str(value)
+    return [word for word in re.findall(r"""[^\s,\[\]"']+""", text) if word != "-"]
+
+
+def absolute(path: object) -> str:
+    """Left alone, Ansible would start a relative path at the playbook, which is inside the collection."""
+    text = str(path).strip()
+    return text if text.startswith(("~", "$")) else str(Path(text).absolute())
+
+
+def _path_or_document(value: Any) -> Any:
+    return absolute(value) if isinstance(value, str) and not re.search(r"\n|: |\{", value.strip()) else value
+
+
+def _mapping(value: Any) -> Any:
+    """Text that is no YAML mapping stays, for the module to read as `cpu=20,memory=30` or to refuse."""
+    if not isinstance(value, str):
+        return value
+    try:
+        parsed = yaml.safe_load(str(value))
+    except yaml.YAMLError:
+        return value
+    return parsed if isinstance(parsed, dict) else value
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("namespaces", "exclude_namespaces", "strategies", "checks"), words),
+    **dict.fromkeys(("snapshot", "policy_file"), absolute),
+    **dict.fromkeys(("thresholds", "target_thresholds", "prometheus", "approved_plan"), _mapping),
+    "scheduler_config": _path_or_document,
+}

@@ -1,0 +1,105 @@
+"""The results of k8s_node_utilization and k8s_qos_audit in sentences and tables."""
+
+from __future__ import annotations
+
+from .._results import Row
+from .table import Table
+from .wording import amount, count, percent, subject, tally
+
+_SHARES = {
+    f"{resource} {label}": (f"{kind}_percent", resource)
+    for resource in ("cpu", "memory")
+    for kind, label in (("requests", "req"), ("limits", "lim"), ("usage", "use"))
+}
+
+
+def capacity(result: Row) -> list[str]:
+    summary = result["summary"]
+    if not summary["nodes"]:
+        return ["No node is in scope."]
+
+    def shares(kind: str) -> str:
+        return f"{percent(summary[kind], 'cpu')} of cpu and {percent(summary[kind], 'memory')} of memory"
+
+    def amounts(of: Row) -> str:
+        return " and ".join(amount(resource, of.get(resource, 0)) for resource in ("cpu", "memory"))
+
+    use = f"real use is {shares('usage_percent')}" if summary["usage_percent"] else "real use is unknown"
+    room = f"Free: {amounts(summary['free'])}, of which {amounts(summary['stranded'])} are stranded."
+    if largest := (summary["largest_pod"] or {}).get("cpu"):
+        room += f" The largest pod that fits has {amounts(largest)}."
+    return [f"Requests take {shares('requests_percent')}; {use}.", room]
+
+
+def states(result: Row) -> str:
+    summary = result["summary"]
+    return f"{count(summary['nodes'], 'node')}: {tally(summary['states']) or 'none'}. Imbalance {summary['imbalance']} points."
+
+
+def nodes(result: Row) -> Table:
+    rows = [
+        [node["name"], node["state"], *_load(node), node["refusal"] or node["left_out"] or ""]
+        for node in result["nodes"]
+    ]
+    columns = ["Node", "State", "Pods", *_SHARES, "Note"]
+    return Table("Nodes", columns, rows, result["truncated"].get("nodes", 0)).without_blank_columns()
+
+
+def groups(result: Row) -> list[Table]:
+    return [
+        Table(
+            f"{kind}s",
+            [kind, "Nodes", "Imbalance", "Pods", *_SHARES],
+            [
+                [group["name"] or "(none)", str(group["nodes"]), str(group["imbalance"]), *_load(group)]
+                for group in result[key]
+            ],
+            result["truncated"].get(key, 0),
+        ).without_blank_columns()
+        for kind, key in (("Pool", "pools"), ("Zone", "zones"))
+    ]
+
+
+def _load(row: Row) -> list[str]:
+    return [str(row["requests"].get("pods", 0)), *(percent(row[kind], name) for kind, name in _SHARES.values())]
+
+
+def totals(result: Row) -> list[str]:
+    summary = result["summary"]
+    findings = f"{count(summary['findings'], 'finding')}: {tally(summary['by_severity'])}"
+    lines = [
+        f"{count(summary['pods'], 'pod')} in {count(summary['workloads'], 'workload')}: {tally(summary['qos']) or 'none'}. "
+        f"{findings if summary['findings'] else 'No findings'}."
+    ]
+    for reason in dict.fromkeys(summary["skipped"].values()):
+        checks = (check for check, why in summary["skipped"].items() if why == reason)
+        lines.append(f"Not checked ({reason}): {', '.join(checks)}.")
+    if summary["patches"]:
+        lines.append(f"The JSON report has a patch for {count(summary['patches'], 'workload')}.")
+    return lines
+
+
+def checks(result: Row) -> Table:
+    """One row for each check, with its worst finding."""
+    worst = {finding["check"]: finding for finding in reversed(result["findings"])}
+    rows = [
+        [
+            check,
+            str(number),
+            *((f["severity"], subject(f), f["evidence"]) if (f := worst.get(check)) else ("-", "-", "-")),
+        ]
+        for check, number in result["summary"]["by_check"].items()
+    ]
+    return Table("Findings", ["Check", "Found", "Severity", "For example", "Evidence"], rows)
+
+
+def findings(result: Row) -> Table:
+    rows = [[f["severity"], f["check"], subject(f), f["evidence"], f["remedy"]] for f in result["findings"]]
+    columns = ["Severity", "Check", "Where", "Evidence", "Remedy"]
+    return Table("Findings", columns, rows, result["truncated"].get("findings", 0))
+
+
+def workloads(result: Row) -> Table:
+    rows = [[subject(w), str(w["pods"]), w["qos"], w["held_back_by"] or ""] for w in result["workloads"]]
+    columns = ["Workload", "Pods", "QoS", "Kept from the next class by"]
+    return Table("Workloads", columns, rows, result["truncated"].get("workloads", 0)).without_blank_columns()

@@ -1,0 +1,51 @@
+"""The files of a report."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+
+from .._results import Results, Row
+from .markdown import markdown
+from .spreadsheet import SHEETS, sheet
+
+FORMATS = ("html", "json", "csv", "markdown")
+
+# Ansible adds more to a result, such as the module's arguments.
+_FIELDS = (
+    *("summary", "server", "cluster", "truncated", "nodes", "pools", "zones"),
+    *("moves", "kept", "unresolved", "not_applying", "findings", "workloads"),
+)
+
+
+def file_names(role: str, formats: Iterable[str]) -> list[str]:
+    names = {
+        "html": [f"{role}.html"],
+        "json": [f"{role}.json"],
+        "csv": [f"{role}-{name}.csv" for name in SHEETS[role]],
+        "markdown": [f"{role}.md"],
+    }
+    return [name for chosen in dict.fromkeys(formats) for name in names[chosen]]
+
+
+def content(results: Results, file_name: str) -> str:
+    stem, _, suffix = file_name.partition(".")
+    if suffix == "csv":
+        return sheet(results, stem.partition("-")[2])
+    writers: dict[str, Callable[[Results], str]] = {"html": markdown, "json": _json, "md": markdown}
+    return writers[suffix](results)
+
+
+def _json(results: Results) -> str:
+    def own(result: Row) -> Row | None:
+        return {field: result[field] for field in _FIELDS if field in result} or None
+
+    document = {
+        "host": results.host,
+        "failures": results.failures,
+        "rebalance": own(results.rebalance),
+        "utilization": own(results.utilization),
+        "utilization_after": own(results.utilization_after),
+        "audit": own(results.audit),
+    }
+    return json.dumps(document, indent=2) + "\n"

@@ -1,0 +1,45 @@
+"""The report as Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .._results import Results
+from . import auditing, outline, rebalancing
+from .table import Table
+from .wording import printable
+
+# Markup, and what GitHub would turn into a link or a mention.
+_ACTIVE = re.compile(r"[\\`*_{}\[\]<|&~#$@]|:(?=//)|(?<=www)\.|^[->+=]", re.IGNORECASE)
+
+
+def markdown(results: Results) -> str:
+    sentences, tables = outline.sentences(results), outline.tables(results)
+    if results.rebalance:
+        sentences[1:1] = rebalancing.balance(results.rebalance)
+        tables.insert(0, rebalancing.nodes(results))
+    elif results.utilization:
+        tables.insert(0, auditing.nodes(results.utilization))
+    blocks = [
+        f"# {_text(outline.title(results))}",
+        _text(results.server),
+        *(f"**Failed:** {_text(failure)}" for failure in results.failures),
+        *map(_text, sentences),
+        *(block for table in tables if table.rows for block in _table(table)),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _table(table: Table) -> list[str]:
+    lines = [_row(table.columns), "|" + "---|" * len(table.columns), *map(_row, table.rows)]
+    return [f"## {table.title}", "\n".join(lines), _text(outline.cut(table.left_out)) if table.left_out else ""]
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(map(_text, cells))} |"
+
+
+def _text(value: str) -> str:
+    """Character references, because the dialects differ on what a backslash escapes."""
+    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", printable(value).strip())

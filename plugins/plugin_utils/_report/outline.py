@@ -1,0 +1,42 @@
+"""What the Markdown and the HTML report both say."""
+
+from __future__ import annotations
+
+from .._results import Results
+from . import auditing, rebalancing
+from .table import Table
+
+_EXAMPLES = 5
+
+
+def title(results: Results) -> str:
+    if results.role == "audit":
+        return f"Audit of {results.host}"
+    dry = results.rebalance and results.rebalance["summary"]["dry_run"]
+    return f"{'Rebalancing plan for' if dry else 'Rebalancing of'} {results.host}"
+
+
+def sentences(results: Results) -> list[str]:
+    said = []
+    if result := results.rebalance:
+        said += [result["summary"]["message"], *rebalancing.freed(result)]
+    if measured := results.utilization_after or results.utilization:
+        said += [] if result else [auditing.states(measured)]
+        said += auditing.capacity(measured)
+    return said + (auditing.totals(results.audit) if results.audit else [])
+
+
+def tables(results: Results) -> list[Table]:
+    """Those that follow the nodes."""
+    found = []
+    if result := results.rebalance:
+        found += [rebalancing.moves(result), rebalancing.kept(result, _EXAMPLES), rebalancing.unresolved(result)]
+    elif results.utilization:
+        found += auditing.groups(results.utilization)
+    if results.audit:
+        found += [auditing.findings(results.audit)] + ([] if result else [auditing.workloads(results.audit)])
+    return [table for table in found if table.rows]
+
+
+def cut(left_out: int) -> str:
+    return f"{left_out:,} more are left out. With max_rows set to 0, the report lists them all."

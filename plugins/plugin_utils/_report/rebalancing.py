@@ -1,0 +1,100 @@
+"""A result of k8s_deschedule in sentences and tables."""
+
+from __future__ import annotations
+
+from .._results import Results, Row
+from .table import Table
+from .wording import change, percent, subject
+
+
+def balance(result: Row) -> list[str]:
+    before, after = result["summary"]["before"], result["summary"]["after"]
+    if not before:
+        return []
+    imbalance, over, under = (change(before[key], after[key]) for key in ("imbalance", "over", "under"))
+    return [f"Imbalance {imbalance} points; nodes over target {over}; under-used {under}."]
+
+
+def freed(result: Row) -> list[str]:
+    names = result["summary"]["freed"]["nodes"]
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return [f"Emptied: {', '.join(names[:10])}{more}."] if names else []
+
+
+def node_states(results: Results) -> list[Row]:
+    """The result's nodes, with real use from the measurements where the policy had no need of it."""
+    use = {
+        moment: {node["name"]: node["usage_percent"] for node in measured.get("nodes", ())}
+        for moment, measured in (("before", results.utilization), ("after", results.utilization_after))
+    }
+
+    def at(node: Row, moment: str) -> Row:
+        return {**node[moment], "usage_percent": node[moment]["usage_percent"] or use[moment].get(node["name"])}
+
+    return [{**node, "before": at(node, "before"), "after": at(node, "after")} for node in results.rebalance["nodes"]]
+
+
+def resources(nodes: list[Row]) -> list[str]:
+    judged = (name for node in nodes for name in node["target_thresholds"] or ())
+    return list(dict.fromkeys(("cpu", "memory", *judged)))
+
+
+def nodes(results: Results) -> Table:
+    states = node_states(results)
+    requested, used = resources(states), ("cpu", "memory")
+
+    def row(node: Row) -> list[str]:
+        before, after = node["before"], node["after"]
+
+        def share(kind: str, resource: str) -> str:
+            return change(percent(before[kind], resource), percent(after[kind] or before[kind], resource))
+
+        return [
+            node["name"],
+            change(before["state"], after["state"]),
+            change(before["pods"], after["pods"]),
+            *(share("requests_percent", name) for name in requested),
+            *(share("usage_percent", name) for name in used),
+        ]
+
+    columns = ["Node", "State", "Pods", *(f"{name} requests" for name in requested), *(f"{name} use" for name in used)]
+    return _table(results.rebalance, "nodes", "Nodes, before -> after", columns, [row(node) for node in states])
+
+
+def moves(result: Row) -> Table:
+    dry = result["summary"]["dry_run"]
+    rows = [
+        [
+            subject(move),
+            move["from_node"] or "-",
+            (move["to_node"] if move["outcome"] == "planned" else move["landed_on"]) or "-",
+            "" if dry else move["outcome"],
+            "yes" if move["downtime"] else "",
+            move["reason"] + (f" ({move['note']})" if move.get("note") else ""),
+        ]
+        for move in result["moves"]
+    ]
+    columns = ["Pod", "From", "To", "Outcome", "Downtime", "Reason"]
+    return _table(result, "moves", "Planned moves" if dry else "Moves", columns, rows)
+
+
+def kept(result: Row, examples: int) -> Table:
+    rows = [
+        [
+            *(("", "") if index else (str(group["count"]), group["reason"])),
+            subject(example),
+            example["detail"] or "",
+        ]
+        for group in result["kept"]
+        for index, example in enumerate(group["examples"][:examples])
+    ]
+    return Table("Why pods stayed", ["Pods", "Reason", "For example", "Detail"], rows).without_blank_columns()
+
+
+def unresolved(result: Row) -> Table:
+    rows = [[subject(left), left["problem"], left["reason"]] for left in result["unresolved"]]
+    return _table(result, "unresolved", "Problems left", ["Where", "Problem", "Why it is left"], rows)
+
+
+def _table(result: Row, name: str, title: str, columns: list[str], rows: list[list[str]]) -> Table:
+    return Table(title, columns, rows, result["truncated"].get(name, 0)).without_blank_columns()

@@ -1,0 +1,78 @@
+"""What the playbooks print."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from textwrap import wrap
+
+from .._results import Results, Row
+from . import auditing, rebalancing
+from .table import Table
+from .wording import printable
+
+_ROWS = 12
+_PLANNED_MOVES = 50
+_WIDTH = 112
+_NARROWEST = 48
+
+
+def result_lines(results: Results) -> list[str]:
+    blocks = [_prose(f"Failed: {error}" for error in results.errors)]
+    if measured := results.utilization_after or results.utilization:
+        if results.rebalance:
+            blocks.append(_prose(auditing.capacity(measured)))
+        else:
+            blocks.append(_prose([auditing.states(measured), *auditing.capacity(measured)]))
+            blocks += [_draw(table.first(_ROWS)) for table in (auditing.nodes(measured), *auditing.groups(measured))]
+    if results.audit:
+        blocks += [_prose(auditing.totals(results.audit)), _draw(auditing.checks(results.audit))]
+    if result := results.rebalance:
+        moves = rebalancing.moves(result)
+        blocks += [
+            _prose([result["summary"]["message"], *rebalancing.balance(result), *rebalancing.freed(result)]),
+            _draw(rebalancing.nodes(results).first(_ROWS)),
+            _draw(moves.first(_PLANNED_MOVES) if result["summary"]["dry_run"] else moves),
+            _draw(rebalancing.kept(result, examples=1)),
+            _draw(rebalancing.unresolved(result).first(_ROWS)),
+        ]
+    return _join(blocks) or ["There is no result to show."]
+
+
+def preview_lines(plan: Row, command: str) -> list[str]:
+    blocks = []
+    if "summary" in plan:
+        blocks += [_prose([plan["summary"]["message"]]), _draw(rebalancing.moves(plan).first(_PLANNED_MOVES))]
+    return _join([*blocks, ["Follow the run with:", f"  {printable(command)}"]])
+
+
+def for_callback(lines: list[str], result_format: str) -> str | list[str]:
+    """In JSON, Ansible prints a list one item to a line. In YAML it would quote and fold some, but keeps a text whole."""
+    return "\n".join(lines) + "\n" if result_format == "yaml" else lines
+
+
+def _join(blocks: Iterable[list[str]]) -> list[str]:
+    return [line for block in blocks if block for line in ("", *block)][1:]
+
+
+def _prose(sentences: Iterable[str]) -> list[str]:
+    return [line for sentence in sentences for line in _wrap(printable(sentence), _WIDTH)]
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    return wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def _draw(table: Table) -> list[str]:
+    if not table.rows:
+        return []
+    rows = [[column.upper() for column in table.columns], *([printable(cell) for cell in row] for row in table.rows)]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)][:-1]
+    lines = [table.title, *(line for row in rows for line in _row(row, widths))]
+    return [*lines, f"  and {table.left_out:,} more"] if table.left_out else lines
+
+
+def _row(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
+    """The last cell is the one with prose, and wraps."""
+    start = "  " + "".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=False))
+    first, *rest = _wrap(cells[-1], max(_WIDTH - len(start), _NARROWEST))
+    return [(start + first).rstrip(), *(" " * len(start) + line for line in rest)]

@@ -1,0 +1,40 @@
+"""Values as people read them."""
+
+from __future__ import annotations
+
+from .._results import Row
+
+
+def printable(value: object) -> str:
+    """One line, in which nothing can move a cursor or turn the text around."""
+    text = "" if value is None else str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def percent(shares: Row | None, resource: str) -> str:
+    share = (shares or {}).get(resource)
+    return "-" if share is None else f"{share:.0f}%"
+
+
+def change(before: object, after: object) -> str:
+    return str(before) if before == after else f"{before} -> {after}"
+
+
+def tally(counts: Row) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+
+
+def subject(row: Row) -> str:
+    """The pod, workload or node that a row is about."""
+    name = row.get("pod") or row.get("workload")
+    return f"{row['namespace']}/{name}" if name else row.get("node") or "-"
+
+
+def amount(resource: str, value: int) -> str:
+    return f"{value / 1000:,.1f} cpu" if resource == "cpu" else f"{value / 2**30:,.1f} GiB"

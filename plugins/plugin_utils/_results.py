@@ -1,0 +1,66 @@
+"""What a role's steps registered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Row = Mapping[str, Any]
+
+_STEPS = ("measured", "audited", "planned", "distinct", "evicted", "remeasured")
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """A module's result is empty if its step was skipped, or failed before it had a summary."""
+
+    role: str
+    host: str
+    fail_on: Sequence[str]
+    rebalance: Row
+    utilization: Row
+    utilization_after: Row
+    audit: Row
+    errors: Sequence[str]  # of the tasks that failed
+
+    @classmethod
+    def read(cls, registered: Row) -> Results:
+        steps = {name: step for name in _STEPS if (step := registered.get(name)) and not step.get("skipped")}
+
+        def result(name: str) -> Row:
+            return steps[name] if "summary" in steps.get(name, ()) else {}
+
+        return cls(
+            role=registered["role"],
+            host=registered["host"],
+            fail_on=registered.get("fail_on", ()),
+            rebalance=result("evicted" if "evicted" in steps else "planned"),
+            utilization=result("measured"),
+            utilization_after=result("remeasured"),
+            audit=result("audited"),
+            errors=[step.get("msg", "A task failed.") for step in steps.values() if step.get("failed")],
+        )
+
+    @property
+    def server(self) -> str:
+        return str((self.rebalance or self.utilization or self.audit).get("server", ""))
+
+    @property
+    def verdict(self) -> str:
+        """Why the job must fail although its tasks passed, or nothing."""
+        if gate := self.audit.get("msg"):
+            return str(gate)
+        summary = self.rebalance.get("summary")
+        if not summary:
+            return ""
+        if summary["stopped"] in ("not_ready", "error"):
+            return str(summary["message"])
+        for cause in (summary["stopped"], "unresolved" if summary["unresolved"] else None):
+            if cause in self.fail_on:
+                return f"rebalance_fail_on has {cause}. {summary['message']}"
+        return ""
+
+    @property
+    def failures(self) -> list[str]:
+        return [failure for failure in (*self.errors, self.verdict) if failure]

@@ -1,0 +1,33 @@
+---
+__audit_scope:
+  snapshot: "{{ audit_snapshot }}"
+  node_selector: "{{ audit_node_selector }}"
+  namespaces: "{{ audit_namespaces }}"
+  exclude_namespaces: "{{ audit_exclude_namespaces }}"
+  max_rows: "{{ audit_max_rows }}"
+
+__audit_measure_options:
+  pool_label: "{{ audit_pool_label }}"
+  thresholds: "{{ audit_thresholds }}"
+  target_thresholds: "{{ audit_target_thresholds }}"
+  source: "{{ audit_source }}"
+
+__audit_options:
+  checks: "{{ audit_checks }}"
+  fail_on: "{{ audit_fail_on }}"
+  prometheus: "{{ audit_prometheus }}"
+
+__audit_switches:
+  report_dir: "{{ audit_report_dir }}"
+  report_formats: "{{ audit_report_formats }}"
+
+__audit_results:
+  role: audit
+  host: "{{ inventory_hostname }}"
+  measured: "{{ __audit_measured }}"
+  audited: "{{ __audit_audited }}"
+
+__audit_verdict: "{{ __audit_results | evenkeel.k8s.private_verdict }}"
+
+__audit_result_format: >-
+  {{ lookup('ansible.builtin.config', 'result_format', plugin_type='callback', plugin_name='default', on_missing='skip') }}

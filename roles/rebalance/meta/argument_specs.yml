@@ -1,0 +1,121 @@
+---
+argument_specs:
+  main:
+    short_description: Rebalance pods, and say what moved, what stayed and why
+    description:
+      - Runs M(evenkeel.k8s.k8s_deschedule), prints its result as tables, and publishes it with C(set_stats). Each of
+        that module's options is a variable here.
+      - Any variable may be text, as C(-e name=value) or a survey gives it. Empty text stands for the default.
+    author: The evenkeel.k8s developers
+    # Numbers, booleans and mappings are raw, because Ansible refuses empty text for those types.
+    options:
+      rebalance_connection:
+        description:
+          - Connection options, named as in kubernetes.core. Defaults to C(evenkeel_connection).
+          - What it leaves out comes from C(module_defaults) and from the environment.
+        type: dict
+      rebalance_snapshot:
+        description:
+          - A dump to read in place of a cluster, in check mode only. A relative path starts where Ansible was started.
+        type: path
+      rebalance_node_selector:
+        description: Look only at the nodes that match this label selector.
+        type: str
+      rebalance_namespaces:
+        description: Move only the pods in these namespaces.
+        type: list
+        elements: str
+      rebalance_exclude_namespaces:
+        description: Leave out the pods in these namespaces.
+        type: list
+        elements: str
+      rebalance_max_rows:
+        description:
+          - The most entries in each list of a result, or V(0) for all. Defaults to 500, or to 5000 with a report.
+        type: raw
+      rebalance_pool_label:
+        description: The node label that names a pool.
+        type: str
+      rebalance_policy:
+        description: A descheduler policy, as a mapping or as YAML text. Without one, the default policy applies.
+        type: raw
+      rebalance_policy_file:
+        description: A file that holds the policy. A relative path starts where Ansible was started.
+        type: path
+      rebalance_strategies:
+        description: Run only these of the policy's strategies.
+        type: list
+        elements: str
+      rebalance_scheduler_config:
+        description: The cluster's C(KubeSchedulerConfiguration), as a mapping, as YAML text or as a path.
+        type: raw
+      rebalance_max_evictions:
+        description: The most pods to evict, as a count or a percentage. Defaults to the policy's total, or else 100.
+        type: raw
+      rebalance_max_in_flight:
+        description: The most pods in one wave, as a count or a percentage. Defaults to 10.
+        type: raw
+      rebalance_ready_timeout:
+        description: Seconds for one successor to become Ready. Defaults to 300.
+        type: raw
+      rebalance_timeout:
+        description: Seconds after which no new wave starts. Defaults to 1800.
+        type: raw
+      rebalance_allow_downtime:
+        description: Whether a Ready single replica or a running Job may move. Defaults to V(false).
+        type: raw
+      rebalance_steer:
+        description: Whether to use the steering taint. Defaults to V(true).
+        type: raw
+      rebalance_require_destination:
+        description: Whether a pod needs a node to go to. Defaults to V(true).
+        type: raw
+      rebalance_expect_cluster:
+        description: The UID of the namespace C(kube-system). On any other cluster, nothing is evicted.
+        type: str
+      rebalance_approved_plan:
+        description:
+          - Move no more than this plan does. It is a check-mode result of the module, or what a check run published as
+            C(evenkeel_plan[inventory_hostname]).
+        type: raw
+      rebalance_lock_namespace:
+        description: The namespace of the Lease. Defaults to C(kube-system).
+        type: str
+      rebalance_preview:
+        description:
+          - Whether a real run first prints its plan, which costs one more listing of the cluster. Defaults to V(true).
+            A play with several hosts plans first in any case, to tell their clusters apart.
+        type: raw
+      rebalance_metrics_server:
+        description:
+          - Whether to run the role C(metrics_server) first. Defaults to whether C(--tags) names C(metrics_server).
+        type: raw
+      rebalance_measure:
+        description:
+          - Whether to measure the nodes before and after. Defaults to whether there is a report, or C(--tags) names
+            C(measure).
+        type: raw
+      rebalance_audit:
+        description:
+          - Whether to audit the workloads first, with C(audit_checks), C(audit_fail_on) and C(audit_prometheus).
+            Defaults to whether there is a report, C(audit_fail_on) is set, or C(--tags) names C(audit).
+        type: raw
+      rebalance_descheduler:
+        description:
+          - Whether to run the role C(descheduler) afterwards. Defaults to whether C(--tags) names C(descheduler).
+        type: raw
+      rebalance_fail_on:
+        description:
+          - Fail if the run stops with V(limit), V(timeout), V(busy), V(paused), V(unhealthy) or V(misplaced), or with
+            V(unresolved) if a problem is left. V(not_ready) and V(error) always fail.
+        type: list
+        elements: str
+      rebalance_report_dir:
+        description:
+          - Write a report to C(<inventory_hostname>) in this folder, also in check mode and after a failure. A relative
+            path starts where Ansible was started.
+        type: path
+      rebalance_report_formats:
+        description: Any of V(html), V(json), V(csv) and V(markdown). Defaults to all four.
+        type: list
+        elements: str

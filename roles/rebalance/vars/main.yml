@@ -1,0 +1,64 @@
+---
+__rebalance_scope:
+  snapshot: "{{ rebalance_snapshot }}"
+  node_selector: "{{ rebalance_node_selector }}"
+  namespaces: "{{ rebalance_namespaces }}"
+  exclude_namespaces: "{{ rebalance_exclude_namespaces }}"
+  max_rows: "{{ rebalance_max_rows }}"
+
+__rebalance_measure_options:
+  pool_label: "{{ rebalance_pool_label }}"
+
+__rebalance_audit_options:
+  checks: "{{ audit_checks | default('') }}"
+  fail_on: "{{ audit_fail_on | default('') }}"
+  prometheus: "{{ audit_prometheus | default('') }}"
+
+__rebalance_options:
+  policy: "{{ rebalance_policy }}"
+  policy_file: "{{ rebalance_policy_file }}"
+  strategies: "{{ rebalance_strategies }}"
+  pool_label: "{{ rebalance_pool_label }}"
+  scheduler_config: "{{ rebalance_scheduler_config }}"
+  max_evictions: "{{ rebalance_max_evictions }}"
+  max_in_flight: "{{ rebalance_max_in_flight }}"
+  ready_timeout: "{{ rebalance_ready_timeout }}"
+  timeout: "{{ rebalance_timeout }}"
+  allow_downtime: "{{ rebalance_allow_downtime }}"
+  steer: "{{ rebalance_steer }}"
+  require_destination: "{{ rebalance_require_destination }}"
+  expect_cluster: "{{ rebalance_expect_cluster }}"
+  approved_plan: "{{ rebalance_approved_plan }}"
+  lock_namespace: "{{ rebalance_lock_namespace }}"
+
+__rebalance_switches:
+  preview: "{{ rebalance_preview }}"
+  metrics_server: "{{ rebalance_metrics_server }}"
+  measure: "{{ rebalance_measure }}"
+  audit: "{{ rebalance_audit }}"
+  descheduler: "{{ rebalance_descheduler }}"
+  fail_on: "{{ rebalance_fail_on }}"
+  audit_fail_on: "{{ __rebalance_audit_options.fail_on }}"
+  report_dir: "{{ rebalance_report_dir }}"
+  report_formats: "{{ rebalance_report_formats }}"
+
+__rebalance_results:
+  role: rebalance
+  host: "{{ inventory_hostname }}"
+  fail_on: "{{ __rebalance_settings.fail_on }}"
+  measured: "{{ __rebalance_measured }}"
+  audited: "{{ __rebalance_audited }}"
+  planned: "{{ __rebalance_planned }}"
+  distinct: "{{ __rebalance_distinct }}"
+  evicted: "{{ __rebalance_evicted }}"
+  remeasured: "{{ __rebalance_remeasured }}"
+
+__rebalance_verdict: "{{ __rebalance_results | evenkeel.k8s.private_verdict }}"
+
+__rebalance_lease:
+  namespace: "{{ rebalance_lock_namespace }}"
+  kubeconfig: "{{ rebalance_connection.kubeconfig | default(lookup('ansible.builtin.env', 'K8S_AUTH_KUBECONFIG')) }}"
+  context: "{{ rebalance_connection.context | default(lookup('ansible.builtin.env', 'K8S_AUTH_CONTEXT')) }}"
+
+__rebalance_result_format: >-
+  {{ lookup('ansible.builtin.config', 'result_format', plugin_type='callback', plugin_name='default', on_missing='skip') }}
