@@ -104,7 +104,7 @@ class Admission:
         source, aim = nodes[old.node].bit, problem.aim()
         wanted = problem.destinations(old, new) & remedy.destinations & self._scheduler.filters.open
         wanted &= nodes.select(mandate.evictor.scope.nodes) & (ANY if problem.anywhere else ~source)
-        goal = Goal(wanted, aim if problem.insists else ANY, aim, [])
+        goal = Goal(wanted, aim if problem.insists else ANY, [self._history.hints.preferred(old), aim], [])
         landing: Landing | Refusal
         if wanted & goal.needed:
             self._gather_vetoes(mandate, problem, old, new, goal)
@@ -121,6 +121,8 @@ class Admission:
         for strategy in self._strategies:
             if strategy is not mover:
                 vetoes += strategy.vetoes(old, new)
+        if avoided := self._history.hints.avoided(old):
+            vetoes.append(Veto(avoided, Binds.ALL, "the next run would move it again"))
         if heat := self._heat:
             hot = heat.nodes & ~heat.room_for(heat.meter.arriving(old, new))
             vetoes.append(Veto(hot, Binds.ALL, "the node would be hot by real use"))
@@ -129,8 +131,8 @@ class Admission:
             vetoes.append(Veto(~pool, Binds.BALANCE, "it would leave its pool"))
         # A pod that comes back to its own node changes nothing there.
         others: NodeSet = ~source.bit if problem.anywhere else ANY
-        for nodes, binds, why in vetoes:
+        for nodes, binds, why in sorted(vetoes, key=lambda veto: veto.binds is Binds.NONE):
             if binds is Binds.ALL or (binds is Binds.BALANCE and (mover.balances or problem.anywhere)):
                 goal.vetoes.append(Veto(nodes & others, binds, why))
-            else:
-                goal.liked &= ~(nodes & others)
+            elif nodes:
+                goal.wishes.append(~(nodes & others))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..cluster.pod import Pod, Ref
+from .foresight import Hints
 from .plan import Wave
 from .refusal import Refusal
 
@@ -12,6 +13,7 @@ from .refusal import Refusal
 @dataclass(slots=True)
 class History:
     wave: Wave = field(default_factory=Wave)
+    hints: Hints = field(default_factory=Hints)
     evicted: set[str] = field(default_factory=set)  # uids
     arrived: set[str] = field(default_factory=set)  # the uids of their successors
     shelved: dict[Ref, Refusal] = field(default_factory=dict)  # workloads to leave alone from now on

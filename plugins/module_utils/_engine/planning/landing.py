@@ -26,7 +26,7 @@ _ELSEWHERE = "would land elsewhere"
 class Goal:
     wanted: NodeSet  # where the new pod would mend the problem
     needed: NodeSet  # one of these must be able to take it
-    liked: NodeSet  # where we would rather have it
+    wishes: list[NodeSet]  # where we would rather have it, the strongest wish first
     vetoes: list[Veto]  # those that bind
 
 
@@ -107,17 +107,23 @@ class Lander:
             return WAIT
         first = scenes[0]
         sampled = self._scheduler.samples(new, first.feasible)
-        liked = useful & goal.liked & ~wave.steered or useful
-        for good in dict.fromkeys([useful] if sampled else [liked, useful]):
+        choices = [useful]
+        for wish in () if sampled else goal.wishes:
+            choices.append(choices[-1] & wish or choices[-1])
+        for good in dict.fromkeys(reversed(choices)):
             steered = self._hold(scenes, good, wave, late=late) if good & ~wave.steered else None
+            if (
+                steered is None
+                and (wave.steered or wave.promised)
+                and self._hold(scenes, good, Wave(), late=late) is not None
+            ):
+                return WAIT
             if steered is not None:
                 chance, steered = self._widen(new, first, useful, steered, wave) if sampled else (1.0, steered)
                 if chance < _LEAST_CHANCE:
                     return WAIT if wave.steered else Refusal(_ELSEWHERE, _sampled(chance))
                 node = next(self._snapshot.nodes.among(first.best(good, steered)[1]))
                 return Landing(node.name, useful, steered, late, sampled, chance)
-        if (wave.steered or wave.promised) and self._hold(scenes, useful, Wave(), late=late) is not None:
-            return WAIT
         return Refusal(_ELSEWHERE, self._why_elsewhere(scenes[-1], useful))
 
     def _free(self, ranking: Ranking, wave: Wave) -> NodeSet:

@@ -16,6 +16,7 @@ from ..scheduler.profile import DEFAULT_PROFILES, Profiles
 from ..strategies.base import Problem, Rank, Remedy
 from ..strategies.high_node_utilization import HighNodeUtilization
 from .admission import Admission
+from .foresight import Hints, foresee
 from .guards import Guards
 from .history import History
 from .limits import Limits
@@ -38,6 +39,7 @@ class Planner:
     ) -> None:
         self.snapshot = snapshot
         self.scheduler = Scheduler(snapshot, profiles)
+        self._settings = (policy, guards, profiles)
         self.plan = Plan()
         self.history = History()
         mandates = [
@@ -55,11 +57,30 @@ class Planner:
         self._refused: list[Kept] = []  # in this round
 
     def run(self, world: World | None = None) -> Plan:
-        self._world = world or DryRun(self.snapshot, self.scheduler)
+        self.history.hints = foresee(self.snapshot, self._rehearse_two_runs)
+        return self._run(world or DryRun(self.snapshot, self.scheduler))
+
+    def _rehearse_two_runs(self, hints: Hints) -> tuple[Plan, Plan]:
+        world = DryRun(self.snapshot, self.scheduler)
+        try:
+            first = self._understudy(hints)._run(world)
+            done = first.stopped or not (first.moves and first.unresolved)
+            return first, Plan() if done else self._understudy(Hints())._run(world)
+        finally:
+            world.undo()
+
+    def _understudy(self, hints: Hints) -> Planner:
+        planner = Planner(self.snapshot, *self._settings)
+        planner.history.hints = hints
+        planner.admission.lander.no_steering = self.admission.lander.no_steering
+        return planner
+
+    def _run(self, world: World) -> Plan:
+        self._world = world
         try:
             try:
                 self._check_health()
-                while self._round():
+                while self._round() or self._stop_putting_off():
                     pass
             except Halt as halt:
                 self.plan.stop(halt.stopped, str(halt))
@@ -91,6 +112,11 @@ class Planner:
             self._work_through(mandate, problems)
         self._end_wave()
         return len(self.history.evicted) > before
+
+    def _stop_putting_off(self) -> bool:
+        hints = self.history.hints
+        self.history.hints = Hints(prefer=hints.prefer)
+        return bool(hints.avoid)
 
     def _work_through(self, mandate: Mandate, problems: deque[Problem]) -> None:
         waiting: list[Problem] = []

@@ -37,6 +37,7 @@ class DryRun:
     def __init__(self, snapshot: Snapshot, scheduler: Scheduler) -> None:
         self._rehearsal = Rehearsal(snapshot, scheduler)
         self._rehearsal.seat_waiting()
+        self.undo = self._rehearsal.undo
 
     def refresh(self) -> None:
         return

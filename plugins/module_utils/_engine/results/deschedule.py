@@ -16,7 +16,7 @@ from ..strategies.high_node_utilization import HighNodeUtilization
 from .diff import diff
 from .misspellings import check_label, check_scope
 from .portrait import Portrait, Row
-from .tables import Table, nested_limit, tabulate
+from .tables import Table, nested_limit, read_max_rows, tabulate
 
 _SAMPLING = (
     "The scheduler scores only a sample of this cluster's nodes, so landings are less certain: about {:.0%} should be "
@@ -25,6 +25,7 @@ _SAMPLING = (
 
 
 def deschedule(options: Mapping[str, Any], *, check_mode: bool, with_diff: bool = False) -> Row:
+    max_rows = read_max_rows(options)
     portraits: list[Portrait] = []
 
     def portray(planner: Planner) -> None:
@@ -39,7 +40,7 @@ def deschedule(options: Mapping[str, Any], *, check_mode: bool, with_diff: bool 
     run.go()
     if run.planner:
         portray(run.planner)
-    plan, max_rows = run.plan, options["max_rows"]
+    plan = run.plan
     done = [move for move in plan.moves if move.outcome != "planned"]
     counted = plan.evictions if run.dry else [move for move in done if move.outcome != "refused"]
     summary = {

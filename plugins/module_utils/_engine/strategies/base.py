@@ -160,6 +160,10 @@ class Strategy(ABC):
         """The percentages of a node's resources that it regards as within target."""
         return {}
 
+    def in_order(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Names break ties, so that a plan does not depend on the order in which pods were listed."""
+        return sorted(pods, key=lambda pod: (self.context.standing(pod), pod.namespace, pod.name))
+
     def pods(self, nodes: NodeSet = ANY) -> Iterator[Pod]:
         """The active pods that it is asked to look at."""
         for node in self.context.snapshot.nodes.among(nodes & self.context.nodes()):

@@ -38,7 +38,7 @@ class RemoveDuplicates(Strategy):
             for pod in {(pod.owner, _images(pod.spec)): pod for pod in repeated}.values():
                 problem = _Crowd(self, node, pod)
                 if (surplus := problem.surplus()) > 0:
-                    found.append((-surplus, problem))
+                    found.append(((-surplus, node.name, pod.owner), problem))
         return [problem for _, problem in sorted(found, key=lambda entry: entry[0])]
 
     def _covers(self, pod: Pod) -> bool:
@@ -93,8 +93,7 @@ class _Crowd(Problem):
         return f"{self.node.name} holds {len(here)} of the {copies} pods of {workload}, and its share is {share}"
 
     def remedies(self) -> Iterator[Remedy]:
-        standing = self.strategy.context.standing
-        return (Remedy((pod,)) for pod in sorted(self._count()[0], key=lambda pod: (pod.ready, standing(pod))))
+        return (Remedy((pod,)) for pod in sorted(self.strategy.in_order(self._count()[0]), key=lambda pod: pod.ready))
 
 
 def _images(spec: PodSpec) -> tuple[str, ...]:

@@ -99,9 +99,8 @@ class _Sparse(Problem):
         """Into the nodes that stay anyway; failing that, also into the fullest few of those that could go."""
         strategy = self.strategy
         # The largest pods are the hardest to place.
-        pods = sorted(
-            strategy.tenants(self.node), key=lambda pod: [-pod.spec.requests.get(n, 0) for n in (CPU, MEMORY)]
-        )
+        tenants = strategy.in_order(strategy.tenants(self.node))
+        pods = sorted(tenants, key=lambda pod: [-pod.spec.requests.get(name, 0) for name in (CPU, MEMORY)])
         staying = strategy.context.nodes() & ~strategy.spare
         reserve = [n for n in reversed(strategy.sparse) if n.bit & strategy.spare & ~strategy.emptying & ~self.node.bit]
         count = 0

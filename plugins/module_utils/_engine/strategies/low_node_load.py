@@ -190,7 +190,7 @@ def _pool(args: Fields, name: str, top: NodePool | None) -> NodePool:
     anomaly = args.section("anomalyCondition")
     anomaly.not_applying("timeout", "samples are taken within the run")
     anomaly.not_applying("consecutiveNormalities", "a node is relieved until it is within its threshold")
-    return NodePool(
+    pool = NodePool(
         name=name,
         selector=args.selector("nodeSelector"),
         thresholds=_thresholds(args, "lowThresholds", "highThresholds", top.thresholds if top else None, deviation),
@@ -200,6 +200,11 @@ def _pool(args: Fields, name: str, top: NodePool | None) -> NodePool:
         weights=_weights(args.section("resourceWeights")) or (top.weights if top else {}),
         samples=anomaly.integer("consecutiveAbnormalities", maximum=100) or (top.samples if top else 5),
     )
+    if pool.thresholds and pool.prod_thresholds:
+        for resource, limit in pool.prod_thresholds.high.items():
+            if pool.thresholds.high.get(resource, 100) < limit < 100:
+                args.fail(f"prodHighThresholds.{resource}", f"{limit:g} is above highThresholds.{resource}")
+    return pool
 
 
 def _weights(args: Fields) -> dict[str, float]:

@@ -113,7 +113,7 @@ class _Waiting(Problem):
 
     def _search(self, node: Node) -> _Search | None:
         short = {n: a - node.allocatable.get(n, 0) + node.load(n) for n, a in self.pod.spec.requests.items()}
-        tenants = [pod for pod in node.pods.values() if not pod.terminating]
+        tenants = self.strategy.in_order(pod for pod in node.pods.values() if not pod.terminating)
         blockers = list(filter(self._clashes, tenants))
         if not all(map(self._may_go, blockers)) or not (blockers or max(short.values()) > 0):
             return None
@@ -121,7 +121,7 @@ class _Waiting(Problem):
         useful = [
             p for p in tenants if p not in blockers and not short.keys().isdisjoint(p.spec.requests) and self._may_go(p)
         ]
-        return _Search(blockers, sorted(useful, key=lambda pod: (self._context.standing(pod), pod.owner)), short)
+        return _Search(blockers, useful, short)
 
     def _clashes(self, other: Pod) -> bool:
         matches = self._context.snapshot.term_matches

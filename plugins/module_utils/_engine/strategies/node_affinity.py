@@ -30,7 +30,7 @@ class RemovePodsViolatingNodeAffinity(Strategy):
 
     def problems(self) -> Iterator[Problem]:
         pods = [pod for pod in self.pods() if pod.spec.required_nodes or pod.spec.preferred_nodes]
-        for pod in sorted(pods, key=self.context.standing):
+        for pod in self.in_order(pods):
             if self._broken(pod):
                 yield PodProblem(self, pod, self._broken)
             elif self.outdone(pod):

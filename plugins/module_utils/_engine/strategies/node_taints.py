@@ -44,7 +44,7 @@ class RemovePodsViolatingNodeTaints(Strategy):
 
     def problems(self) -> list[Problem]:
         tainted = self.context.snapshot.nodes.where(lambda node: any(map(self.acts_on, node.taints)))
-        pods = sorted(filter(self._fault, self.pods(tainted)), key=self.context.standing)
+        pods = self.in_order(filter(self._fault, self.pods(tainted)))
         return [PodProblem(self, pod, self._fault) for pod in pods]
 
     def _fault(self, pod: Pod) -> str | None:

@@ -28,7 +28,7 @@ class RemovePodsViolatingPodAffinity(Strategy):
 
     def problems(self) -> Iterator[Problem]:
         pods = [pod for pod in self.pods() if pod.spec.affinity or (self.preferred and pod.spec.preferences)]
-        for pod in sorted(pods, key=self.context.standing):
+        for pod in self.in_order(pods):
             if self._broken(pod):
                 yield _Broken(self, pod, self._broken)
             elif self._outdone(pod):

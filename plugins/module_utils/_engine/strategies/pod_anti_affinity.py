@@ -34,7 +34,7 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy):
                 if domain is not None and (others := crowds[term][domain] - snapshot.term_matches(term, pod)):
                     clashes[pod] += others
         # Where one pod clashes with several, moving that one mends them all.
-        pods = sorted(clashes, key=lambda pod: (self.context.standing(pod), -clashes[pod]))
+        pods = sorted(self.in_order(clashes), key=lambda pod: (self.context.standing(pod), -clashes[pod]))
         return [PodProblem(self, pod, self._fault) for pod in pods]
 
     def _domain(self, pod: Pod, term: PodTerm) -> str | None:

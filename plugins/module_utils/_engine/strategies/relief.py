@@ -119,15 +119,15 @@ class _Overload(Problem):
     def remedies(self) -> Iterator[Remedy]:
         strategy, meter = self.strategy, self._survey.meter
         excess = self._survey.excess(self.node)
-        ranked: list[tuple[Rank, int, Pod]] = []
+        ranked: list[tuple[Rank, str, str, Pod]] = []
         sizes: dict[tuple[int | None, ...], Rank] = {}
         for pod in self.node.pods.values():
             load = None if pod.terminating else meter.pod(pod)
             if load and any(amounts := tuple(map(load.get, excess))) and strategy.selects(pod):
                 size = sizes.get(amounts) or sizes.setdefault(amounts, self._size(load, excess))
-                ranked.append((strategy.standing(pod) + size, len(ranked), pod))
+                ranked.append((strategy.standing(pod) + size, pod.name, pod.uid, pod))
         ranked.sort()
-        return (Remedy((pod,), rank) for rank, _, pod in ranked)
+        return (Remedy((pod,), rank) for rank, _, _, pod in ranked)
 
     def _size(self, load: Resources, excess: Resources) -> Rank:
         """The pod that covers most of the excess comes first, and of those that cover it all, the smallest."""

@@ -33,7 +33,7 @@ class Renewal(Strategy):
             and snapshot.nodes[pod.node].bit & nodes
         ]
         # Pods that are already down go first: they cost nothing, and may hold up the others.
-        pods.sort(key=lambda pod: (pod.serving, -self.urgency(pod)))
+        pods.sort(key=lambda pod: (pod.serving, -self.urgency(pod), pod.namespace, pod.name))
         return [_Worn(self, pod, self.fault) for pod in pods]
 
     def age(self, pod: Pod) -> int:

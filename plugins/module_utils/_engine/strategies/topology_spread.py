@@ -38,12 +38,13 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy):
 
     def problems(self) -> list[Problem]:
         snapshot = self.context.snapshot
-        found: dict[tuple[str, Spread, NodeSet], tuple[int, Problem]] = {}
+        found: dict[tuple[str, Spread, NodeSet], tuple[tuple[int, str, str], Problem]] = {}
         for pod in {pod.spec: pod for pod in self.pods() if pod.spec.spread}.values():
             new = snapshot.successor(pod)
             for skew in self.skews(new):
                 if (excess := skew.size - skew.constraint.max_skew) > 0:
-                    found[pod.namespace, skew.constraint, skew.nodes] = (-excess, _Uneven(self, new, skew.constraint))
+                    order = (-excess, pod.namespace, f"{skew.constraint.selector} {skew.constraint.topology_key}")
+                    found[pod.namespace, skew.constraint, skew.nodes] = (order, _Uneven(self, new, skew.constraint))
         return [problem for _, problem in sorted(found.values(), key=lambda entry: entry[0])]
 
     def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
@@ -103,7 +104,7 @@ class _Uneven(Problem):
             and (height := self._height(skew, pod)) > self._constraint.max_skew
             and self._constraint in self._snapshot.successor_spec(pod).spread
         ]
-        return iter(sorted(ranked, key=lambda remedy: remedy.rank))
+        return iter(sorted(ranked, key=lambda remedy: (remedy.rank, remedy.pods[0].name)))
 
     def destinations(self, old: Pod, new: Pod) -> NodeSet:
         skew = self._skew()

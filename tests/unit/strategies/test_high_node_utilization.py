@@ -1,0 +1,69 @@
+import pytest
+
+from tests.builder import Cluster
+from tests.policies import policy
+from tests.unit.planning import moved, plan, snapshot_of
+
+CONSOLIDATE = policy(HighNodeUtilization={"thresholds": {"cpu": 20}})
+
+
+def test_when_all_nodes_are_little_used_the_least_used_are_emptied_into_the_others():
+    c = Cluster()
+    c.nodes("a", "b", "c", "d")
+    c.deployment("web", on=dict.fromkeys("abcd", 1), cpu="400m")
+    c.daemonset("agent", on=dict.fromkeys("abcd", 1), cpu="10m")
+    snapshot = snapshot_of(c)
+    assert moved(plan(snapshot, CONSOLIDATE)) == {("web", node, "d"): 1 for node in "abc"}
+    assert plan(snapshot, CONSOLIDATE).moves == []
+
+
+def sparse(**node):
+    c = Cluster()
+    c.node("sparse", **node)
+    c.node("busy")
+    c.node("empty")
+    c.deployment("web", on={"sparse": 2, "busy": 10}, cpu="300m")
+    return c
+
+
+def test_pods_go_to_a_node_in_use_and_never_to_an_empty_one():
+    assert moved(plan(sparse(), CONSOLIDATE)) == {("web", "sparse", "busy"): 2}
+
+
+@pytest.mark.parametrize(
+    "hindrance",
+    [lambda c: c.pod("bare", on="sparse"), lambda c: c.pod("hog", on="busy", cpu="600m")],
+    ids=["one pod is protected", "there is room for only one"],
+)
+def test_a_node_that_cannot_be_emptied_is_left_alone(hindrance):
+    c = sparse()
+    hindrance(c)
+    result = plan(c, CONSOLIDATE)
+    assert (result.moves, [left.node for left in result.unresolved]) == ([], ["sparse"])
+
+
+def test_a_limit_never_leaves_a_node_half_emptied():
+    result = plan(sparse(), CONSOLIDATE, max_evictions=1)
+    assert (result.moves, result.stopped) == ([], "limit")
+
+
+@pytest.mark.parametrize(
+    "mark", ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"]
+)
+def test_a_node_whose_scale_down_is_disabled_is_skipped(mark):
+    result = plan(sparse(annotations={mark: "true"}), CONSOLIDATE)
+    assert not result.moves
+    assert "scale-down is disabled" in result.unresolved[0].reason
+
+
+def test_number_of_nodes_holds():
+    assert plan(sparse(), policy(HighNodeUtilization={"thresholds": {"cpu": 20}, "numberOfNodes": 2})).moves == []
+
+
+def test_only_pods_that_request_a_listed_resource_go_if_so_asked():
+    c = Cluster()
+    c.nodes("a", "b", resources={"example.test/gpu": 8})
+    c.deployment("train", on={"a": 1, "b": 4}, requests={"example.test/gpu": 1})
+    c.deployment("web", on={"a": 2})
+    arguments = {"thresholds": {"example.test/gpu": 20}, "evictionModes": ["OnlyThresholdingResources"]}
+    assert moved(plan(c, policy(HighNodeUtilization=arguments))) == {("train", "a", "b"): 1}
