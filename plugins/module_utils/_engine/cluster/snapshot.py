@@ -226,8 +226,8 @@ class Snapshot:
     def successor_spec(self, pod: Pod) -> PodSpec:
         template = self.template_of(pod)
         stated = template.spec if template else pod.spec
-        label_keys = pod.spec.label_keys + stated.label_keys
-        key = (pod.spec, stated, pod.edited, label_keys and tuple(pod.labels.get(k) for k in label_keys))
+        values = map(pod.labels.get, pod.spec.label_keys + stated.label_keys)
+        key = (pod.spec, stated, pod.edited, *values)
         spec = self._successors.get(key)
         if spec is None:
             spec = self._successors[key] = successor_spec(pod, template, successor_labels(pod, template))
