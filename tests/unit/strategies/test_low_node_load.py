@@ -48,7 +48,7 @@ def test_batch_pods_and_cheap_pods_go_first(first):
 
 
 def test_prod_thresholds_count_and_move_prod_pods_alone():
-    c = cluster(batch={"priority": 5500}, prod={}, more={})
+    c = cluster(batch={"priority": 5500}, prod={}, second={})
     prod = {"prodLowThresholds": {"cpu": 10}, "prodHighThresholds": {"cpu": 30}}
     assert names(plan(using(c, "2"), koordinator(**THRESHOLDS, **prod, **AT_ONCE))) == ["prod"]
 

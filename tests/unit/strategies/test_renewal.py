@@ -14,7 +14,7 @@ FAILED = {"phase": "Failed", "containerStatuses": [KILLED]}
 def evicts(status, age=7200, **strategy):
     c = Cluster()
     c.node("a")
-    first, second = c.deployment("web", on={"a": 2}, age=1).pods
+    first = c.deployment("web", on={"a": 2}, age=1).pods[0]
     first["metadata"]["creationTimestamp"] = timestamp(c.now - age)
     first["status"] |= status
     return [move.pod.name for move in plan(c, policy(**strategy)).moves] == [first["metadata"]["name"]]
