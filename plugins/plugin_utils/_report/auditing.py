@@ -25,7 +25,8 @@ def capacity(result: Row) -> list[str]:
         return " and ".join(amount(resource, of.get(resource, 0)) for resource in ("cpu", "memory"))
 
     use = f"real use is {shares('usage_percent')}" if summary["usage_percent"] else "real use is unknown"
-    room = f"Free: {amounts(summary['free'])}, of which {amounts(summary['stranded'])} are stranded."
+    stranded = f", of which {amounts(summary['stranded'])} are stranded" if any(summary["stranded"].values()) else ""
+    room = f"Free: {amounts(summary['free'])}{stranded}."
     if largest := (summary["largest_pod"] or {}).get("cpu"):
         room += f" The largest pod that fits has {amounts(largest)}."
     return [f"Requests take {shares('requests_percent')}; {use}.", room]
@@ -33,7 +34,8 @@ def capacity(result: Row) -> list[str]:
 
 def states(result: Row) -> str:
     summary = result["summary"]
-    return f"{count(summary['nodes'], 'node')}: {tally(summary['states']) or 'none'}. Imbalance {summary['imbalance']} points."
+    nodes = f"{count(summary['nodes'], 'node')}: {tally(summary['states']) or 'none'}"
+    return f"{nodes}. Imbalance {summary['imbalance']} points."
 
 
 def nodes(result: Row) -> Table:
@@ -67,15 +69,13 @@ def _load(row: Row) -> list[str]:
 def totals(result: Row) -> list[str]:
     summary = result["summary"]
     findings = f"{count(summary['findings'], 'finding')}: {tally(summary['by_severity'])}"
-    lines = [
-        f"{count(summary['pods'], 'pod')} in {count(summary['workloads'], 'workload')}: {tally(summary['qos']) or 'none'}. "
-        f"{findings if summary['findings'] else 'No findings'}."
-    ]
+    pods = f"{count(summary['pods'], 'pod')} in {count(summary['workloads'], 'workload')}"
+    lines = [f"{pods}: {tally(summary['qos']) or 'none'}. {findings if summary['findings'] else 'No findings'}."]
     for reason in dict.fromkeys(summary["skipped"].values()):
         checks = (check for check, why in summary["skipped"].items() if why == reason)
         lines.append(f"Not checked ({reason}): {', '.join(checks)}.")
     if summary["patches"]:
-        lines.append(f"The JSON report has a patch for {count(summary['patches'], 'workload')}.")
+        lines.append(f"Suggested patches, which a JSON report holds: {summary['patches']:,}.")
     return lines
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from .._results import Results, Row
 from .markdown import markdown
+from .page import page
 from .spreadsheet import SHEETS, sheet
 
 FORMATS = ("html", "json", "csv", "markdown")
@@ -32,7 +33,7 @@ def content(results: Results, file_name: str) -> str:
     stem, _, suffix = file_name.partition(".")
     if suffix == "csv":
         return sheet(results, stem.partition("-")[2])
-    writers: dict[str, Callable[[Results], str]] = {"html": markdown, "json": _json, "md": markdown}
+    writers: dict[str, Callable[[Results], str]] = {"html": page, "json": _json, "md": markdown}
     return writers[suffix](results)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .._results import Results, Row
 from .table import Table
 from .wording import change, percent, subject
@@ -21,26 +23,29 @@ def freed(result: Row) -> list[str]:
     return [f"Emptied: {', '.join(names[:10])}{more}."] if names else []
 
 
-def node_states(results: Results) -> list[Row]:
-    """The result's nodes, with real use from the measurements where the policy had no need of it."""
+def node_states(results: Results, most: int | None = None) -> list[Row]:
+    """The result's nodes, those that gained or lost pods first, with the real use that was measured."""
     use = {
         moment: {node["name"]: node["usage_percent"] for node in measured.get("nodes", ())}
         for moment, measured in (("before", results.utilization), ("after", results.utilization_after))
     }
 
     def at(node: Row, moment: str) -> Row:
-        return {**node[moment], "usage_percent": node[moment]["usage_percent"] or use[moment].get(node["name"])}
+        # Only a policy that goes by metrics follows use through the moves. For any other, `after` repeats `before`.
+        own = node[moment]["usage_percent"] if moment == "before" or node["source"] == "metrics" else None
+        return {**node[moment], "usage_percent": use[moment].get(node["name"]) or own}
 
-    return [{**node, "before": at(node, "before"), "after": at(node, "after")} for node in results.rebalance["nodes"]]
+    ordered = sorted(results.rebalance["nodes"], key=lambda node: node["before"]["pods"] == node["after"]["pods"])
+    return [{**node, "before": at(node, "before"), "after": at(node, "after")} for node in ordered[:most]]
 
 
-def resources(nodes: list[Row]) -> list[str]:
+def resources(nodes: Sequence[Row]) -> list[str]:
     judged = (name for node in nodes for name in node["target_thresholds"] or ())
     return list(dict.fromkeys(("cpu", "memory", *judged)))
 
 
-def nodes(results: Results) -> Table:
-    states = node_states(results)
+def nodes(results: Results, most: int | None = None) -> Table:
+    states = node_states(results, most)
     requested, used = resources(states), ("cpu", "memory")
 
     def row(node: Row) -> list[str]:
@@ -58,7 +63,8 @@ def nodes(results: Results) -> Table:
         ]
 
     columns = ["Node", "State", "Pods", *(f"{name} requests" for name in requested), *(f"{name} use" for name in used)]
-    return _table(results.rebalance, "nodes", "Nodes, before -> after", columns, [row(node) for node in states])
+    left_out = results.rebalance["truncated"].get("nodes", 0) + len(results.rebalance["nodes"]) - len(states)
+    return Table("Nodes, before -> after", columns, [row(node) for node in states], left_out).without_blank_columns()
 
 
 def moves(result: Row) -> Table:

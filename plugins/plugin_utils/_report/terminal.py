@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from textwrap import wrap
+from collections.abc import Iterable
 
 from .._results import Results, Row
 from . import auditing, rebalancing
@@ -12,8 +11,6 @@ from .wording import printable
 
 _ROWS = 12
 _PLANNED_MOVES = 50
-_WIDTH = 112
-_NARROWEST = 48
 
 
 def result_lines(results: Results) -> list[str]:
@@ -30,7 +27,7 @@ def result_lines(results: Results) -> list[str]:
         moves = rebalancing.moves(result)
         blocks += [
             _prose([result["summary"]["message"], *rebalancing.balance(result), *rebalancing.freed(result)]),
-            _draw(rebalancing.nodes(results).first(_ROWS)),
+            _draw(rebalancing.nodes(results, _ROWS)),
             _draw(moves.first(_PLANNED_MOVES) if result["summary"]["dry_run"] else moves),
             _draw(rebalancing.kept(result, examples=1)),
             _draw(rebalancing.unresolved(result).first(_ROWS)),
@@ -46,7 +43,7 @@ def preview_lines(plan: Row, command: str) -> list[str]:
 
 
 def for_callback(lines: list[str], result_format: str) -> str | list[str]:
-    """In JSON, Ansible prints a list one item to a line. In YAML it would quote and fold some, but keeps a text whole."""
+    """In JSON, Ansible prints a list one item to a line. In YAML it folds long items, but keeps a text whole."""
     return "\n".join(lines) + "\n" if result_format == "yaml" else lines
 
 
@@ -55,24 +52,13 @@ def _join(blocks: Iterable[list[str]]) -> list[str]:
 
 
 def _prose(sentences: Iterable[str]) -> list[str]:
-    return [line for sentence in sentences for line in _wrap(printable(sentence), _WIDTH)]
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    return wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+    return [printable(sentence) for sentence in sentences]
 
 
 def _draw(table: Table) -> list[str]:
     if not table.rows:
         return []
     rows = [[column.upper() for column in table.columns], *([printable(cell) for cell in row] for row in table.rows)]
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)][:-1]
-    lines = [table.title, *(line for row in rows for line in _row(row, widths))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [table.title, *(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in rows)]
     return [*lines, f"  and {table.left_out:,} more"] if table.left_out else lines
-
-
-def _row(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
-    """The last cell is the one with prose, and wraps."""
-    start = "  " + "".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=False))
-    first, *rest = _wrap(cells[-1], max(_WIDTH - len(start), _NARROWEST))
-    return [(start + first).rstrip(), *(" " * len(start) + line for line in rest)]
