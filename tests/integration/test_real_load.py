@@ -5,7 +5,6 @@ from itertools import pairwise
 import pytest
 
 from plugins.module_utils._engine.cluster.times import parse_time
-from plugins.module_utils._engine.errors import ClusterError
 from tests.builder import Cluster
 from tests.integration.rebalancing import assert_safe, reasons, rebalance, run
 from tests.policies import koordinator, policy, targets
@@ -64,8 +63,10 @@ def test_a_sample_of_twenty_minutes_ago_is_not_acted_on(lab):
 def test_a_policy_that_needs_an_absent_metrics_api_names_the_role(lab):
     lab.load(even_requests())
 
-    with pytest.raises(ClusterError, match="metrics_server"):
-        run(lab, BY_USE, check=True)
+    result = run(lab, BY_USE, check=True)
+
+    assert result["failed"]
+    assert "metrics_server" in result["msg"]
 
 
 def test_metrics_veto_a_hot_destination_under_a_policy_by_requests(lab):
