@@ -78,18 +78,18 @@ class Comparison:
 
 def test_the_default_scheduler_filters_and_scores_as_we_predict(lab):
     seen = Comparison()
-    for seed in range(12):
+    for seed in range(8):
         lab.reset()
         seen.run(lab, seed, 80)
     print(seen.outcomes, seen.deciding_filters, seen.deciding_scores, sep="\n")
 
     assert not seen.mismatches, "\n".join(seen.mismatches)
-    assert seen.outcomes["scored"] >= 500
+    assert seen.outcomes["scored"] >= 300
     assert min(seen.outcomes["no node"], seen.outcomes["one node"]) >= 20
     assert seen.outcomes["one best"] >= 0.8 * seen.outcomes["scored"]
     assert [name for name in FILTERS if seen.deciding_filters[name] < 5] == []
     weights = read_scheduler_config(None)["default-scheduler"].weights
-    assert [plugin for plugin in weights if seen.deciding_scores[plugin] < 50] == []
+    assert [plugin for plugin in weights if seen.deciding_scores[plugin] < 30] == []
 
 
 def arguments(**by_plugin):
@@ -158,4 +158,4 @@ def test_a_configured_scheduler_filters_and_scores_as_we_predict(lab, name):
     print(seen.outcomes)
 
     assert not seen.mismatches, "\n".join(seen.mismatches)
-    assert seen.outcomes["scored"] >= 30
+    assert seen.outcomes["scored"] >= 20

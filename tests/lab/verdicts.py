@@ -33,7 +33,7 @@ class Verdicts:
         """Create the pod. One that fits nowhere is deleted, so that it cannot land later."""
         verdict = Verdict(self._api.add(pod))
         name = "{namespace}/{name}".format_map(verdict.pod["metadata"])
-        wait_until(lambda: self._read(name, verdict), f"the scheduler to judge {name}", every=0.002)
+        wait_until(lambda: self._read(name, verdict), f"the scheduler to judge {name}", every=0.005)
         if not verdict.node:
             self._api.delete(path_of(verdict.pod))
         return verdict
