@@ -1,0 +1,68 @@
+"""What the documentation says of options and defaults is what the code does."""
+
+import importlib
+import shutil
+
+import pytest
+import yaml
+
+from plugins.module_utils._adapter import CONNECTION_SPEC
+from tests.lab.binaries import CHECKOUT
+from tests.user import User
+
+MODULES = sorted(path.stem for path in CHECKOUT.glob("plugins/modules/[a-z]*.py"))
+ROLES = sorted(path.name for path in CHECKOUT.glob("roles/*"))
+
+
+def documented(module):
+    documentation = yaml.safe_load(module.DOCUMENTATION)
+    options = {}
+    for name in documentation["extends_documentation_fragment"]:
+        fragment = importlib.import_module(name.replace("evenkeel.k8s", "plugins.doc_fragments"))
+        options |= yaml.safe_load(fragment.ModuleDocFragment.DOCUMENTATION)["options"]
+    return options | documentation["options"]
+
+
+def essentials(options, nested):
+    return {
+        name: {
+            "type": option.get("type", "str"),
+            "elements": option.get("elements"),
+            "default": option.get("default"),
+            "required": option.get("required", False),
+            "choices": sorted(option.get("choices", ())),
+            "aliases": sorted(option.get("aliases", ())),
+            "options": essentials(option.get(nested, {}), nested),
+        }
+        for name, option in options.items()
+    }
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_module_documents_its_argument_spec(name):
+    module = importlib.import_module(f"plugins.modules.{name}")
+
+    assert essentials(documented(module), "suboptions") == essentials(CONNECTION_SPEC | module.ARGUMENT_SPEC, "options")
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_role_documents_its_defaults(role):
+    folder = CHECKOUT / "roles" / role
+    defaults = yaml.safe_load((folder / "defaults/main.yml").read_text())
+    options = yaml.safe_load((folder / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
+
+    assert defaults.keys() == options.keys()
+    # The spec may leave out a default that is empty, or that depends on other variables.
+    stated = {name: option["default"] for name, option in options.items() if "default" in option}
+    fixed = {name for name, value in defaults.items() if value not in ("", []) and "{{" not in str(value)}
+    assert stated == {name: defaults[name] for name in fixed | stated.keys()}
+
+
+def test_antsibull_finds_no_fault(tmp_path):
+    # It copies the folder that it is given, which in the checkout would take the virtual environment along.
+    collection = tmp_path / "collection"
+    for name in ("meta", "plugins", "roles"):
+        shutil.copytree(CHECKOUT / name, collection / name)
+    shutil.copy(CHECKOUT / "galaxy.yml", collection)
+
+    User(tmp_path).run("antsibull-docs", "lint-collection-docs", "--plugin-docs", "--skip-rstcheck", collection)
