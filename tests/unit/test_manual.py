@@ -1,0 +1,60 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from plugins.module_utils._engine import strategies
+from plugins.module_utils._engine.policy.reading import read_policy
+from plugins.module_utils._engine.strategies.table import STRATEGIES
+from tests.builder import Cluster
+from tests.policies import policy
+from tests.unit.planning import moved, plan
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+
+
+def test_the_policies_among_the_strategies_are_read():
+    enabled = [read_policy(text, None).strategies[0].name for text in examples("strategies.md", "yaml")]
+    assert enabled == ["LowNodeUtilization", "MakeRoomForPendingPods"]
+
+
+def test_every_strategy_is_described():
+    text = (ROOT / "docs/strategies.md").read_text()
+    assert [name for name in STRATEGIES if name not in text] == []
+
+
+def test_the_strategy_that_the_manual_adds_works(monkeypatch):
+    module = ModuleType(f"{strategies.__name__}.example")
+    module.__package__ = strategies.__name__
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    exec(examples("adding-a-strategy.md", "python")[0], vars(module))
+    monkeypatch.setitem(STRATEGIES, "LeaveLabelledNodes", module.LeaveLabelledNodes)
+    c = Cluster()
+    c.nodes("a", "b", labels={"retired": ""})
+    c.node("c")
+    c.deployment("web", on={"a": 2})
+    assert moved(plan(c, policy(LeaveLabelledNodes={"label": "retired"}))) == {("web", "a", "c"): 2}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).strip().lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
