@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from .selectors import Labels
@@ -70,6 +71,16 @@ class Pod:
     statuses: tuple[ContainerStatus, ...] = ()  # only of containers that are not simply running
     conditions: tuple[Condition, ...] = ()
 
+    def leaving(self) -> Pod:
+        pod = Pod(*_FIELDS(self))
+        pod.terminating = True
+        return pod
+
+    def booked(self, node: str, phase: str, *, ready: bool) -> Pod:
+        pod = Pod(*_FIELDS(self))
+        pod.node, pod.phase, pod.ready = node, phase, ready
+        return pod
+
     @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
@@ -97,3 +108,7 @@ class Pod:
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+# A plan copies pods many thousands of times, and this is five times as quick as dataclasses.replace.
+_FIELDS = attrgetter(*Pod.__match_args__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from ..cluster.pod import Pod
+from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.successor import changes_image
 from ..cluster.workload import KNOWN_OWNERS, Workload
@@ -35,6 +35,13 @@ class Disruption:
             or self._availability(pod, workload, wave, evicted)
             or self._budget(pod, wave)
         )
+
+    def is_busy(self, pod: Pod, workload: Ref, wave: Wave) -> bool:
+        """A quick answer for the commonest case: the wave has the one move that a small workload may have."""
+        if not wave.held.get(workload) or not pod.ready:
+            return False
+        top = self._snapshot.controllers.get(workload)
+        return bool(top and top.replicas and self._allowance(top.replicas) <= 1)
 
     def causes_downtime(self, pod: Pod) -> bool:
         return _interrupts(pod, self._snapshot.workload(pod))

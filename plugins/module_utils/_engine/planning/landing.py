@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
@@ -44,7 +44,7 @@ class Lander:
         scenes = []
         try:
             if not late and (goal.wanted & source or self._entangled(new)):
-                snapshot.put(replace(old, terminating=True))
+                snapshot.put(old.leaving())
                 if feasible := scheduler.feasible(new):
                     scenes.append(scheduler.rank(new, feasible))
                 elif self._would_preempt(new):
@@ -127,7 +127,7 @@ class Lander:
         return Refusal(_ELSEWHERE, self._why_elsewhere(scenes[-1], useful))
 
     def _free(self, ranking: Ranking, wave: Wave) -> NodeSet:
-        """The nodes that may be steered. Karpenter would replace a node for a pod that dislikes its taint."""
+        """The nodes that may be steered. Karpenter takes a soft taint for a hard one, and might launch a node."""
         if self.no_steering or not ranking.steerable:
             return 0
         nodes = self._snapshot.nodes

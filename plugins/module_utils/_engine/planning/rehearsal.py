@@ -31,9 +31,9 @@ class Rehearsal:
         """The old pod is terminating, and the new one is on its node but not Ready."""
         old = self._snapshot.pods.get(move.pod.uid)
         if old and not old.terminating:
-            self._put(replace(old, terminating=True))
+            self._put(old.leaving())
         if move.new:
-            self._put(replace(move.new, node=move.landing.node or _NEW_NODE, phase=ASSUMED, ready=False))
+            self._put(move.new.booked(move.landing.node or _NEW_NODE, ASSUMED, ready=False))
         self.shift_use(move.pod, move.pod.node, -1)
         self.shift_use(move.pod, move.landing.node, 1, move.new)
         if (job := self._snapshot.controller_of(move.pod)) and job.retries is not None and not move.pod.finished:
@@ -58,7 +58,7 @@ class Rehearsal:
                 self._snapshot.drop(old)
                 self._journal.append(partial(self._snapshot.put, old))
             if move.new and (new := self._snapshot.pods.get(move.new.uid)) and new.node:
-                self._put(replace(new, phase="Running", ready=move.pod.ready))
+                self._put(new.booked(new.node, "Running", ready=move.pod.ready))
         self.seat_waiting()
 
     def seat_waiting(self, except_for: Container[str] = ()) -> list[Pod]:
@@ -76,7 +76,7 @@ class Rehearsal:
                 elif not pod.claims:
                     hopeless.add(waiting.spec)
             if node:
-                self._put(replace(waiting, node=node, phase=ASSUMED))
+                self._put(waiting.booked(node, ASSUMED, ready=False))
                 seated.append(waiting)
         return seated
 

@@ -22,6 +22,8 @@ from .utilization import Survey, Thresholds, pools, read_percentages, read_thres
 # Koordinator's classes, in the order of eviction, each with the lowest priority of its band of a thousand.
 _CLASSES = {"koord-free": 3000, "koord-batch": 5000, "koord-mid": 7000, "koord-prod": 9000}
 _KOORDINATOR_QOS = ("BE", "LS", "LSR", "LSE", "SYSTEM")
+# In place of a weight of 0, since a resource that is over its threshold still has to be relieved.
+_SLIGHT = 1e-6
 EVICTION_COST = "scheduling.koordinator.sh/eviction-cost"
 
 
@@ -93,14 +95,12 @@ class LowNodeLoad(Relief):
         return list(self._pool_of)
 
     def weight(self, survey: Survey, resource: str) -> float:
-        return self._pool_of[survey].weights.get(resource, 1)
+        return self._pool_of[survey].weights.get(resource, 1) or _SLIGHT
 
     def severity(self, survey: Survey, node: Node) -> float:
         """Nodes that are hot as a whole come before those that are hot by prod pods."""
         weights = {name: self.weight(survey, name) for name in survey.high}
-        load = sum(weight * survey.percent(node, name) for name, weight in weights.items()) / (
-            sum(weights.values()) or 1
-        )
+        load = sum(weight * survey.percent(node, name) for name, weight in weights.items()) / sum(weights.values())
         return load - 1000 * isinstance(survey.meter, PartMeter)
 
     def _streak(self, survey: Survey, node: Node) -> tuple[int, bool]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
@@ -117,22 +118,32 @@ class _Overload(Problem):
         )
 
     def remedies(self) -> Iterator[Remedy]:
-        strategy, meter = self.strategy, self._survey.meter
-        excess = self._survey.excess(self.node)
-        ranked: list[tuple[Rank, str, str, Pod]] = []
-        sizes: dict[tuple[int | None, ...], Rank] = {}
-        for pod in self.node.pods.values():
-            load = None if pod.terminating else meter.pod(pod)
-            if load and any(amounts := tuple(map(load.get, excess))) and strategy.selects(pod):
-                size = sizes.get(amounts) or sizes.setdefault(amounts, self._size(load, excess))
-                ranked.append((strategy.standing(pod) + size, pod.name, pod.uid, pod))
-        ranked.sort()
-        return (Remedy((pod,), rank) for rank, _, _, pod in ranked)
-
-    def _size(self, load: Resources, excess: Resources) -> Rank:
         """The pod that covers most of the excess comes first, and of those that cover it all, the smallest."""
-        shares = [(self.strategy.weight(self._survey, name), load.get(name, 0) / over) for name, over in excess.items()]
-        return -sum(weight * min(share, 1) for weight, share in shares), sum(weight * share for weight, share in shares)
+        excess = self._survey.excess(self.node)
+        weighted = [(name, over, self.strategy.weight(self._survey, name)) for name, over in excess.items()]
+        for standing, candidates in self._candidates:
+            ranked = []
+            for place, (load, _) in enumerate(candidates):
+                covered = size = 0.0
+                for name, over, weight in weighted:
+                    share = load.get(name, 0) / over
+                    covered += weight * (share if share < 1 else 1)
+                    size += weight * share
+                if size:
+                    ranked.append((-covered, size, place))
+            for uncovered, size, place in sorted(ranked):
+                pod = self.node.pods.get(candidates[place][1])
+                if pod and not pod.terminating:
+                    yield Remedy((pod,), (*standing, uncovered, size))
+
+    @cached_property
+    def _candidates(self) -> list[tuple[Rank, list[tuple[Resources, str]]]]:
+        """The load and uid of each pod, grouped by standing. Pods that come later wait for the next round."""
+        groups: dict[Rank, list[tuple[Resources, str]]] = {}
+        for pod in sorted(self.node.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
+            if (load := self._survey.meter.pod(pod)) and self.strategy.selects(pod):
+                groups.setdefault(self.strategy.standing(pod), []).append((load, pod.uid))
+        return sorted(groups.items(), key=lambda group: group[0])
 
     def destinations(self, old: Pod, new: Pod) -> NodeSet:
         return self.strategy.room_for(self._survey, old, new)
