@@ -13,7 +13,6 @@ from .watch import Change, Relisting, Watch, version_of
 
 class Feed:
     def __init__(self, api: Api, source: Source) -> None:
-        self._api = api
         self._snapshot = source.snapshot
         self._decoder = Decoder()
         self._news: queue.SimpleQueue[tuple[Watch, Change | Relisting]] = queue.SimpleQueue()
@@ -25,7 +24,7 @@ class Feed:
         self._expected = dict.fromkeys(self._reached, 0)
         self._watches: dict[str, Watch] = {}
         for kind in self._reached:
-            self._open(kind)
+            self._start(Watch(api, kind, lambda watch, news: self._news.put((watch, news))))
 
     def close(self) -> None:
         for watch in self._watches.values():
@@ -37,16 +36,15 @@ class Feed:
 
     def trouble(self) -> Exception | None:
         """Why the snapshot may be out of date. A watch that we have no right to is raised, since no wait mends it."""
-        if forbidden := next((watch.forbidden for watch in self._watches.values() if watch.forbidden), None):
+        if forbidden := next(filter(None, map(Watch.forbidden, self._watches.values())), None):
             raise forbidden
         return next(filter(None, map(self._trouble_of, self._watches.values())), None)
 
     def reopen(self) -> None:
         """A watch can hang without a sign. Replace those in trouble, and that of the pods, which most waits are for."""
         for kind, watch in self._watches.items():
-            if (kind == "Pod" or self._trouble_of(watch)) and not (watch.relisting or watch.forbidden):
-                watch.close()
-                self._open(kind)
+            if (kind == "Pod" or self._trouble_of(watch)) and not watch.relisting:
+                self._start(watch.replacement())
 
     def drain(self, wait: float = 0) -> None:
         """Apply all that has come in, waiting this long for the first change."""
@@ -58,10 +56,9 @@ class Feed:
             pass
         self._snapshot.now = time.time()
 
-    def _open(self, kind: str) -> None:
-        first = kind not in self._watches
-        self._watches[kind] = Watch(self._api, kind, lambda watch, news: self._news.put((watch, news)), first=first)
-        self._watches[kind].start(self._reached[kind])
+    def _start(self, watch: Watch) -> None:
+        self._watches[watch.kind] = watch
+        watch.start(self._reached[watch.kind])
 
     def _trouble_of(self, watch: Watch) -> Exception | None:
         behind = _number(self._reached[watch.kind]) < self._expected[watch.kind]

@@ -33,16 +33,12 @@ def version_of(raw: Json) -> str:
 
 
 class Watch:
-    def __init__(
-        self, api: Api, kind: str, report: Callable[[Watch, Change | Relisting], None], *, first: bool
-    ) -> None:
+    def __init__(self, api: Api, kind: str, report: Callable[[Watch, Change | Relisting], None]) -> None:
         self.kind = kind
         self.relisting = False
-        # Later on, a 403 may just mean that the API server has restarted and has yet to read its RBAC rules.
-        self.forbidden: ApiError | None = None
         self._api = api
         self._report = report
-        self._first = first
+        self._has_worked = False
         self._state: float | Exception = self.complaint("has not started")  # when it can be trusted from, or why not
         self._closed = threading.Event()
 
@@ -51,6 +47,17 @@ class Watch:
 
     def close(self) -> None:
         self._closed.set()
+
+    def replacement(self) -> Watch:
+        self.close()
+        watch = Watch(self._api, self.kind, self._report)
+        watch._has_worked = self._has_worked
+        return watch
+
+    def forbidden(self) -> ApiError | None:
+        """Once it has worked, a 403 may just mean that the API server has restarted and not read its RBAC rules."""
+        state = self._state
+        return state if isinstance(state, ApiError) and state.status == 403 and not self._has_worked else None
 
     def trouble(self) -> Exception | None:
         state = self._state
@@ -62,7 +69,8 @@ class Watch:
         return ClusterError(f"the watch of {RESOURCES[self.kind].plural} {fault}")
 
     def _opened(self) -> None:
-        self._state, self._first = time.monotonic() + _CATCH_UP * (not self._first), False
+        self._state = time.monotonic() + _CATCH_UP * self._has_worked
+        self._has_worked = True
 
     def _follow(self, version: str) -> None:
         while not self._closed.is_set():
@@ -81,7 +89,4 @@ class Watch:
                 self._state, pause = error, 0.5
                 if isinstance(error, ApiError) and error.status == 410:
                     self.relisting, pause = True, 0.1
-                elif isinstance(error, ApiError) and error.status == 403 and self._first:
-                    self.forbidden = error
-            self._first = False
             self._closed.wait(pause)
