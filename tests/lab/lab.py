@@ -20,6 +20,7 @@ from .settling import unsettled
 from .usage import Usage
 from .verdicts import VERBOSE, Verdicts
 from .waiting import wait_until
+from .webhook import Webhook
 from .witness import Witness
 
 
@@ -156,6 +157,10 @@ class Lab:
         prometheus = self._keep(Prometheus(self._plane, Usage(self.api, self.kubelet.pods, use, base), **options))
         prometheus.wait_for_samples()
         return prometheus.url
+
+    def refuse_pods(self):
+        """With an admission webhook, until its `refusing` is set to False."""
+        return self._keep(Webhook(self._plane))
 
     def proxy(self):
         return self._keep(Proxy(self._plane))

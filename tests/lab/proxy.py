@@ -102,7 +102,7 @@ class Proxy:
         self._target = plane.api.server
         self._pool = urllib3.PoolManager(ca_certs=str(credentials.certificate), maxsize=16, retries=False)
         self._lock, self._closed = threading.Lock(), threading.Event()
-        self._watches, self._failures = set(), []
+        self._watches, self._frozen, self._failures = {}, set(), []
         self._server = Server(self._serve, credentials)
         self.server = self._server.url
         self.kubeconfig = credentials.kubeconfig(self.server, credentials.token)
@@ -117,6 +117,10 @@ class Proxy:
         for response in list(self._watches):
             with contextlib.suppress(OSError, RuntimeError, ValueError):
                 response.shutdown()
+
+    def freeze_watches(self, path=""):
+        """Those that are open now stay open, but pass on nothing more."""
+        self._frozen.update(response for response, call in list(self._watches.items()) if re.search(path, call.path))
 
     def close(self):
         """Raises what a callback raised, which the test could not see in the proxy's thread."""
@@ -160,23 +164,25 @@ class Proxy:
                 return
             call.status = response.status
             if watching and response.status == HTTPStatus.OK:
-                self._stream(exchange, response, rule.events)
+                self._stream(exchange, call, response, rule.events)
             else:
                 exchange.reply(response.status, response.data, _passed_on(response.headers))
 
-    def _stream(self, exchange, response, events):
+    def _stream(self, exchange, call, response, events):
+        self._watches[response] = call
         exchange.send_response(response.status)
         for name, value in (_passed_on(response.headers) | {"Transfer-Encoding": "chunked"}).items():
             exchange.send_header(name, value)
         exchange.end_headers()
-        self._watches.add(response)
         try:
             lines = iter(response)
             while events > 0 and (line := next(lines, None)):
+                if response in self._frozen:
+                    continue
                 exchange.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
                 events -= 1
         finally:
-            self._watches.discard(response)
+            del self._watches[response]
         if events > 0:
             exchange.wfile.write(b"0\r\n\r\n")
         else:

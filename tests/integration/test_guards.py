@@ -1,0 +1,130 @@
+"""The bounds of a real run, and the traces that it leaves."""
+
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from plugins.module_utils._engine.errors import InputError
+from plugins.module_utils._engine.execution import waves
+from tests.integration.faults import DRAIN, EVICTION, attempt, finish_the_job, hot_cluster, load, taints
+from tests.integration.rebalancing import reasons, run
+from tests.policies import policy
+
+
+def test_with_max_evictions_0_a_run_only_removes_what_a_killed_run_left(lab):
+    c = hot_cluster()
+    c.node("left", taints=["theirs:NoSchedule", "evenkeel/steer:PreferNoSchedule"])
+    load(lab, c)
+
+    planned = run(lab, DRAIN, check=True, max_evictions=0)
+    done = attempt(lab, max_evictions=0)
+
+    assert (planned["changed"], done.result["changed"], done.outcomes) == (True, True, [])
+    assert "Removed the taint that an earlier run left on 1 node" in done.msg
+    assert (done.seen.steered, taints(lab, "left")) == ({"left"}, ["theirs"])
+    assert not run(lab, DRAIN, max_evictions=0)["changed"]
+
+
+def test_the_limits_on_evictions_hold_and_each_move_leaves_an_event(lab):
+    load(lab)
+
+    done = attempt(lab, max_evictions=3, max_in_flight=1)
+
+    assert (done.stopped, [move["wave"] for move in done.result["moves"]]) == ("limit", [1, 2, 3])
+    events = lab.list("/api/v1/events?labelSelector=app.kubernetes.io/managed-by=evenkeel")
+    assert {event["involvedObject"]["uid"] for event in events} == {pod.uid for pod in done.seen.evicted}
+    for move in done.result["moves"]:
+        (event,) = (event for event in events if event["involvedObject"]["name"] == move["pod"])
+        assert (event["reason"], event["type"]) == ("LowNodeUtilization", "Normal")
+        assert event["message"].startswith("Evicted from hot for idle")
+        assert event["message"].endswith(f"moved, {move['replacement']} on idle.")
+
+
+def test_after_the_timeout_the_wave_ends_and_no_other_starts(lab, monkeypatch):
+    proxy, jumps = load(lab, hot_cluster("web")), []
+    proxy.on(*EVICTION).after(lambda call: jumps.append(601))
+    monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + sum(jumps)))
+
+    done = attempt(lab, proxy, timeout=600)
+
+    assert (done.stopped, done.result["failed"], done.outcomes) == ("timeout", False, ["moved"])
+    finish_the_job(lab)
+
+
+def test_a_run_stops_when_nodes_fail_under_it_and_the_next_does_not_start(lab):
+    c = hot_cluster("web")
+    c.nodes("x", "y", cordoned=True)
+    proxy = load(lab, c)
+
+    def fail_nodes(call):
+        for name in ("x", "y"):
+            lab.patch(
+                f"/api/v1/nodes/{name}/status", {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+            )
+
+    proxy.on(*EVICTION).after(fail_nodes)
+
+    done, again = attempt(lab, proxy), attempt(lab)
+
+    assert (done.stopped, done.outcomes) == ("unhealthy", ["moved"])
+    assert (again.stopped, again.outcomes, again.seen.steered) == ("unhealthy", [], set())
+    assert "2 of the 4 nodes are not Ready" in again.msg
+
+
+def test_on_another_cluster_than_expected_nothing_is_written(lab):
+    load(lab, hot_cluster("web"))
+    uid = lab.get("/api/v1/namespaces/kube-system")["metadata"]["uid"]
+
+    with lab.witness() as seen, pytest.raises(InputError, match=f"its uid is {uid}"):
+        run(lab, DRAIN, expect_cluster="0000")
+
+    assert not seen.writes
+    assert attempt(lab, expect_cluster=uid, max_evictions=1).outcomes == ["moved"]
+
+
+def add_descheduler(c, kind, arguments):
+    data = {"policy.yaml": json.dumps(policy(RemovePodsViolatingNodeTaints=arguments))}
+    metadata = {"name": "descheduler", "namespace": "default"}
+    if arguments is not None:
+        c.add({"apiVersion": "v1", "kind": "ConfigMap", "metadata": dict(metadata), "data": data})
+    spec = {
+        "containers": [{"name": "descheduler", "image": "example.test/descheduler:v0.34.0"}],
+        "volumes": [{"name": "policy", "configMap": {"name": "descheduler"}}],
+    }
+    if kind == "Deployment":
+        c.deployment("descheduler", on={"idle": 1}, spec=spec)
+    else:
+        job = {"spec": {"template": {"spec": spec | {"restartPolicy": "Never"}}}}
+        cron = {"schedule": "0 * * * *", "jobTemplate": job}
+        c.add({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": metadata, "spec": cron})
+    return c
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "why"),
+    [
+        ("Deployment", {"includePreferNoSchedule": True}, "would act on our taint"),
+        ("CronJob", {"includePreferNoSchedule": True}, "would act on our taint"),
+        ("Deployment", None, "has a policy that we cannot read"),
+    ],
+)
+def test_we_do_not_steer_beside_a_descheduler_that_may_act_on_it(lab, kind, arguments, why):
+    load(lab, add_descheduler(hot_cluster("web"), kind, arguments))
+
+    done = attempt(lab)
+
+    assert (done.outcomes, done.seen.steered) == ([], set())
+    assert f"Steering is off: {kind}/descheduler in default {why}" in done.warnings
+    assert why in reasons(done.result)
+
+
+def test_we_steer_beside_a_descheduler_that_excludes_our_taint(lab):
+    arguments = {"includePreferNoSchedule": True, "excludedTaints": ["evenkeel/steer"]}
+    load(lab, add_descheduler(hot_cluster("web"), "Deployment", arguments))
+
+    done = attempt(lab, max_evictions=1)
+
+    assert (done.outcomes, done.seen.steered) == (["moved"], {"hot"})
+    assert "A descheduler is active" in done.warnings
