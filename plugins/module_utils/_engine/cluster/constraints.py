@@ -47,6 +47,10 @@ class Spread:
     honor_taints: bool = False
     label_keys: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
+    def of(self, selector: Selector) -> Spread:
+        rules = (self.max_skew, self.hard, self.min_domains, self.honor_affinity, self.honor_taints)
+        return Spread(selector, self.topology_key, *rules)
+
     def resolved(self, labels: Labels) -> Spread:
         return replace(self, selector=_narrow(self.selector, self.label_keys, labels)) if self.label_keys else self
 

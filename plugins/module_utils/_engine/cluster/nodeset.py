@@ -74,12 +74,11 @@ class Nodes:
         self._domains, self._selections, self._taints = {}, {}, None
 
     def among(self, nodes: NodeSet) -> Iterator[Node]:
-        digits = bin(nodes & self.all)
-        last = len(digits) - 1
-        position = digits.rfind("1")
-        while position > 0:
-            yield self.slots[last - position]
-            position = digits.rfind("1", 0, position)
+        nodes &= self.all
+        while nodes:
+            node = self.slots[(nodes ^ (nodes - 1)).bit_length() - 1]
+            nodes ^= node.bit
+            yield node
 
     def describe(self, nodes: NodeSet) -> str:
         count = (nodes & self.all).bit_count()

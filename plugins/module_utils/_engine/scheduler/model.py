@@ -15,7 +15,7 @@ from .affinity import Affinity
 from .nodes import NodeFilters
 from .profile import DEFAULT_PROFILES, Profiles, SchedulerProfile
 from .ranking import Ranking
-from .resources import ResourceScore, falls_with_load
+from .resources import falls_with_load, resource_score
 from .sampling import chance_to_see, stretches
 from .spread import Spreading
 from .tiers import Tiers, add, rescale, tally
@@ -130,7 +130,7 @@ class Scheduler:
             ),
             taint_weight=profile.weights["TaintToleration"],
             steerable=not tolerates(spec.tolerations, STEER),
-            resources=ResourceScore(profile, spec.requests, spec.arriving, balanced=balanced),
+            resources=resource_score(profile, spec.requests, spec.arriving, balanced=balanced),
             bound=self._bound(profile, balanced, bool(spec.pod_requests)) if len(self._nodes) > _SMALL else None,
         )
 
@@ -145,7 +145,7 @@ class Scheduler:
     def _bound(self, profile: SchedulerProfile, balanced: bool, understated: bool) -> Column | None:
         key = (profile, balanced, understated)
         if key not in self._bounds:
-            ceiling = partial(ResourceScore(profile, {}, {}, balanced=balanced).ceiling, understated=understated)
+            ceiling = partial(resource_score(profile, {}, {}, balanced=balanced).ceiling, understated=understated)
             self._bounds[key] = Column(self._nodes, ceiling) if falls_with_load(profile) else None
         return self._bounds[key]
 

@@ -27,6 +27,7 @@ class Ranking:
     # On a large cluster: no less than each node's resource score, whatever the pod.
     bound: Column | None
     _tiers: dict[NodeSet, list[tuple[float, NodeSet]]] = field(default_factory=dict)
+    _best: dict[tuple[NodeSet, NodeSet], tuple[float, NodeSet]] = field(default_factory=dict)
 
     def tiers(self, steered: NodeSet) -> list[tuple[float, NodeSet]]:
         if steered not in self._tiers:
@@ -38,6 +39,11 @@ class Ranking:
 
     def best(self, among: NodeSet, steered: NodeSet = 0) -> tuple[float, NodeSet]:
         """The highest score among these nodes, and the nodes that have it."""
+        if (among, steered) not in self._best:
+            self._best[among, steered] = self._search(among, steered)
+        return self._best[among, steered]
+
+    def _search(self, among: NodeSet, steered: NodeSet) -> tuple[float, NodeSet]:
         top, winners = -1.0, 0
         for base, members in self.tiers(steered):
             if base + self.resources.most < top:

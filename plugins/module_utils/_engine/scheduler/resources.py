@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from itertools import pairwise
 
 from ..cluster.node import Node
@@ -89,6 +90,40 @@ class ResourceScore:
         return int((1 - deviation) * 100)
 
 
+class _UsualScore(ResourceScore):
+    """The same for LeastAllocated over cpu and memory, written out, since a plan asks for it so often."""
+
+    def __init__(self, profile: SchedulerProfile, requests: Resources, scored: Resources, *, balanced: bool) -> None:
+        super().__init__(profile, requests, scored, balanced=balanced)
+        self._pod = (scored.get(CPU, 0), scored.get(MEMORY, 0), requests.get(CPU, 0), requests.get(MEMORY, 0))
+
+    def of(self, node: Node, *, vacated: bool = False) -> int:
+        cpu, memory = node.allocatable.get(CPU), node.allocatable.get(MEMORY)
+        if not cpu or not memory:
+            return super().of(node, vacated=vacated)
+        fit_cpu, fit_memory, own_cpu, own_memory = self._pod
+        fit_cpu += node.scored.get(CPU, 0)
+        fit_memory += node.scored.get(MEMORY, 0)
+        own_cpu += node.requested.get(CPU, 0)
+        own_memory += node.requested.get(MEMORY, 0)
+        if vacated and node.leaving:
+            fit_cpu -= node.scored_leaving[CPU]
+            fit_memory -= node.scored_leaving[MEMORY]
+            own_cpu -= node.leaving.get(CPU, 0)
+            own_memory -= node.leaving.get(MEMORY, 0)
+        fit = (100 * (cpu - fit_cpu) // cpu if fit_cpu < cpu else 0) + (
+            100 * (memory - fit_memory) // memory if fit_memory < memory else 0
+        )
+        gap = (own_cpu / cpu if own_cpu < cpu else 1.0) - (own_memory / memory if own_memory < memory else 1.0)
+        return self._fit_weight * (fit // 2) + self._balance_weight * int((1 - abs(gap) / 2) * 100)
+
+
+def resource_score(
+    profile: SchedulerProfile, requests: Resources, scored: Resources, *, balanced: bool
+) -> ResourceScore:
+    return (_UsualScore if falls_with_load(profile) else ResourceScore)(profile, requests, scored, balanced=balanced)
+
+
 def _along(shape: tuple[tuple[int, int], ...], utilization: int) -> int:
     if utilization <= shape[0][0]:
         return 10 * shape[0][1]
@@ -98,6 +133,7 @@ def _along(shape: tuple[tuple[int, int], ...], utilization: int) -> int:
     return 10 * shape[-1][1]
 
 
+@cache
 def falls_with_load(profile: SchedulerProfile) -> bool:
     """Whether a pod as a rule lowers a node's score, so that the score without it gives a bound.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..cluster.constraints import HOSTNAME, Spread
 from ..cluster.nodeset import NodeSet
@@ -46,7 +46,7 @@ class Spreading:
         selector = controller.selector if controller and controller.replicas is not None else EVERYTHING
         for service in self._snapshot.services_of(pod):
             selector &= service.selector
-        return [replace(constraint, selector=selector) for constraint in defaults] if selector else []
+        return [constraint.of(selector) for constraint in defaults] if selector else []
 
     def skews(self, pod: Pod, constraints: Sequence[Spread], without: Pod | None = None) -> list[Skew]:
         """Only nodes that have the labels of all these constraints take part."""
