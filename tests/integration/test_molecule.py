@@ -1,4 +1,4 @@
-"""The Molecule scenarios of the install roles, against the lab."""
+"""The Molecule scenarios of the roles, against the lab."""
 
 import os
 import subprocess
@@ -8,11 +8,11 @@ import pytest
 from tests.integration.installs import installed, start_cluster
 from tests.lab.ansible_runs import SCRIPTS
 from tests.lab.binaries import CHECKOUT
+from tests.reporting import tainted
 
 
-@pytest.mark.parametrize("scenario", ["metrics_server", "descheduler"])
-def test_a_role_converges_is_idempotent_and_cleans_up(lab, tmp_path, scenario):
-    start_cluster(lab)
+def molecule(lab, tmp_path, scenario):
+    """How many playbooks the scenario ran."""
     env = {
         "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}",
         "LC_ALL": os.environ.get("LC_ALL", "C.UTF-8"),
@@ -37,5 +37,20 @@ def test_a_role_converges_is_idempotent_and_cleans_up(lab, tmp_path, scenario):
     )
 
     assert done.returncode == 0, done.stdout
-    assert done.stdout.count("PLAY RECAP") == 4, done.stdout
+    return done.stdout.count("PLAY RECAP")
+
+
+@pytest.mark.parametrize("scenario", ["metrics_server", "descheduler"])
+def test_a_role_converges_is_idempotent_and_cleans_up(lab, tmp_path, scenario):
+    start_cluster(lab)
+
+    assert molecule(lab, tmp_path, scenario) == 4
+    assert not installed(lab)
+
+
+@pytest.mark.parametrize("scenario", ["rebalance", "audit"])
+def test_a_role_that_installs_nothing_converges_and_is_idempotent(lab, tmp_path, scenario):
+    lab.load(tainted())
+
+    assert molecule(lab, tmp_path, scenario) == 3
     assert not installed(lab)

@@ -1,0 +1,4 @@
+---
+scenario:
+  name: audit
+  test_sequence: [converge, idempotence, verify]

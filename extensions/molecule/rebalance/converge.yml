@@ -1,0 +1,7 @@
+---
+- name: Rebalance
+  hosts: lab
+  gather_facts: false
+  roles:
+    - role: evenkeel.k8s.rebalance
+      rebalance_preview: false

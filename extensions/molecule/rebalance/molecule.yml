@@ -1,0 +1,4 @@
+---
+scenario:
+  name: rebalance
+  test_sequence: [converge, idempotence, verify]
