@@ -80,7 +80,7 @@ class Transport:
         pool = self._pool(credential.client_pem)
         deadline = time.monotonic() + timeout
         with self._translating():
-            response = pool.urlopen(
+            response = pool.request(
                 method,
                 self.url.text + target,
                 body=body,
