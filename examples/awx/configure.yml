@@ -1,0 +1,153 @@
+---
+# Needs the collection awx.awx, its CONTROLLER_* variables, and the two credentials that docs/awx.md describes:
+#   ansible-playbook configure.yml -e repository=<git URL> -e image=<execution environment>
+- name: Set up rebalancing in AWX
+  hosts: localhost
+  gather_facts: false
+  vars:
+    organization: Default
+    survey:
+      name: Rebalance
+      description: What a run may move.
+      spec:
+        - variable: rebalance_max_evictions
+          question_name: The most pods to evict
+          question_description: A count, or a percentage such as 5%.
+          type: text
+          min: 0
+          max: 1024
+          required: true
+          default: "100"
+        - variable: rebalance_namespaces
+          question_name: Only these namespaces
+          question_description: With commas between them. Leave it empty for all.
+          type: text
+          min: 0
+          max: 1024
+          required: false
+          default: ""
+        - variable: rebalance_allow_downtime
+          question_name: Move single replicas and running Jobs
+          question_description: Each is down until its successor is Ready.
+          type: multiplechoice
+          choices: ["false", "true"]
+          required: true
+          default: "false"
+        - variable: rebalance_policy
+          question_name: Policy
+          question_description: A descheduler policy in YAML. Leave it empty for the default.
+          type: textarea
+          min: 0
+          max: 65536
+          required: false
+          default: ""
+  tasks:
+    - name: Add the execution environment
+      awx.awx.execution_environment:
+        name: evenkeel
+        organization: "{{ organization }}"
+        image: "{{ image }}"
+
+    - name: Add the project
+      awx.awx.project:
+        name: evenkeel
+        organization: "{{ organization }}"
+        scm_type: git
+        scm_url: "{{ repository }}"
+        default_environment: evenkeel
+
+    - name: Add the inventory
+      awx.awx.inventory:
+        name: evenkeel
+        organization: "{{ organization }}"
+
+    # The host only gives the cluster a name. The job's credential says where it is.
+    - name: Add the cluster
+      awx.awx.host:
+        name: cluster
+        inventory: evenkeel
+
+    - name: Add the job that rebalances without asking
+      awx.awx.job_template:
+        name: Rebalance
+        organization: "{{ organization }}"
+        project: evenkeel
+        inventory: evenkeel
+        playbook: rebalance.yml
+        job_type: run
+        credentials: [evenkeel-rebalancer]
+        survey_enabled: true
+        survey_spec: "{{ survey }}"
+        extra_vars:
+          rebalance_fail_on: [unhealthy, misplaced]
+
+    - name: Schedule it for weekday mornings
+      awx.awx.schedule:
+        name: Rebalance on weekdays
+        organization: "{{ organization }}"
+        unified_job_template: Rebalance
+        rrule: DTSTART;TZID=UTC:20260105T100000 RRULE:FREQ=WEEKLY;INTERVAL=1;BYDAY=MO,TU,WE,TH,FR
+        # Turn it on when you have seen a plan that you like.
+        enabled: false
+        extra_data:
+          rebalance_max_evictions: "20"
+          rebalance_allow_downtime: "false"
+
+    - name: Add the job that plans
+      awx.awx.job_template:
+        name: Plan a rebalance
+        organization: "{{ organization }}"
+        project: evenkeel
+        inventory: evenkeel
+        playbook: rebalance.yml
+        job_type: check
+        credentials: [evenkeel-reader]
+        extra_vars:
+          rebalance_audit: true
+
+    - name: Add the job that carries out a plan
+      awx.awx.job_template:
+        name: Run an approved rebalance
+        organization: "{{ organization }}"
+        project: evenkeel
+        inventory: evenkeel
+        playbook: rebalance.yml
+        job_type: run
+        credentials: [evenkeel-rebalancer]
+        extra_vars:
+          # The job evaluates this, not this play. With no plan from an earlier job, it fails and evicts nothing.
+          rebalance_approved_plan: !unsafe "{{ evenkeel_plan[inventory_hostname] }}"
+          rebalance_fail_on: [busy, paused, unhealthy, misplaced]
+
+    # Both jobs get the survey's answers, and the first one's artifacts pass through the approval to the second.
+    - name: Add the workflow that checks, asks and runs
+      awx.awx.workflow_job_template:
+        name: Rebalance with approval
+        organization: "{{ organization }}"
+        survey_enabled: true
+        survey_spec: "{{ survey }}"
+        workflow_nodes:
+          - identifier: check
+            unified_job_template:
+              type: job_template
+              name: Plan a rebalance
+              organization:
+                name: "{{ organization }}"
+            related:
+              success_nodes:
+                - identifier: approve
+          - identifier: approve
+            unified_job_template:
+              type: workflow_approval
+              name: Approve the rebalance
+              description: The plan is in the output of the job before this step.
+              timeout: 3600
+            related:
+              success_nodes:
+                - identifier: run
+          - identifier: run
+            unified_job_template:
+              type: job_template
+              name: Run an approved rebalance
+              organization:
+                name: "{{ organization }}"
