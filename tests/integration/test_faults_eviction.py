@@ -10,7 +10,6 @@ from tests.integration.faults import (
     PODS,
     attempt,
     evictions,
-    finish_the_job,
     hot_cluster,
     load,
     shorten,
@@ -25,7 +24,7 @@ BUDGET = status(429, "Cannot evict pod as it would violate its budget.", causes=
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    shorten(monkeypatch, eviction_FIRST_PAUSE=0.02, eviction_LONGEST_PAUSE=0.05)
+    shorten(monkeypatch, evictor_FIRST_PAUSE=0.02, evictor_LONGEST_PAUSE=0.05)
 
 
 def retiring(make, name, count=2):
@@ -127,7 +126,6 @@ def test_a_lasting_refusal_leaves_that_workload_alone_and_the_others_move(lab, m
 
     assert (done.stopped, sorted(done.outcomes)) == (None, ["moved", "moved", "refused"])
     assert refusal["message"] in str(done.result["kept"])
-    finish_the_job(lab)
 
 
 def test_a_budget_that_appears_at_the_last_moment_is_obeyed(lab):

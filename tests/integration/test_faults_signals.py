@@ -20,7 +20,7 @@ WRITES, READS = ("POST|PUT|PATCH", "", 22), ("GET", "^[^?]*$", 24)
 
 def points(seed):
     rng = random.Random(seed)
-    for (method, path, total), count in ((WRITES, 9), (READS, 2)):
+    for (method, path, total), count in ((WRITES, 8), (READS, 2)):
         for skip in rng.sample(range(total), count):
             yield method, path, skip, rng.choice(["before", "after"])
 

@@ -90,7 +90,7 @@ def test_without_any_other_right_a_run_goes_on_and_names_it(lab):
 
 def test_without_the_right_to_get_pods_the_watch_tells_what_became_of_a_lost_reply(lab, monkeypatch):
     proxy = load(lab, hot_cluster("web"))
-    shorten(monkeypatch, eviction_FIRST_PAUSE=0.05)
+    shorten(monkeypatch, evictor_FIRST_PAUSE=0.05)
     proxy.on("GET", "/pods/", times=None).answer(403)
     proxy.on("POST", "/eviction").lose_reply()
 

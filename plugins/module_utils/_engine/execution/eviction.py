@@ -1,23 +1,15 @@
-"""Asks the Eviction API for one pod, until it has a clear answer."""
+"""The Eviction API: one attempt, and what its answer means."""
 
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from ..cluster.pod import Pod
 from ..errors import ApiError, NoAnswerError
-from ..planning.plan import Move
 from ..sources.api import Api
 from ..sources.resources import RESOURCES
-from .confirmation import Confirmation
-from .observer import Observer
 
-# In seconds, between attempts.
-_FIRST_PAUSE = 0.5
-_LONGEST_PAUSE = 4.0
 # KubeVirt's webhook answers so when it has begun a live migration.
 _IN_BACKGROUND = "Eviction triggered evacuation"
 # These come with the status 500 too, but before anything has happened to the pod.
@@ -31,43 +23,7 @@ class Answer(NamedTuple):
     retry_after: float = 0
 
 
-class Eviction:
-    def __init__(
-        self, api: Api, observer: Observer, confirmation: Confirmation, move: Move, grace_period: int | None
-    ) -> None:
-        self._api = api
-        self._observer = observer
-        self._confirmation = confirmation
-        self._move = move
-        self._grace_period = grace_period
-        self.doubt: Answer | None = None  # that of an attempt which may have taken effect, or may yet
-
-    def pursue(self, patience: float, may_repeat: Callable[[], bool]) -> Answer:
-        answer = self._attempt()
-        deadline, pause = time.monotonic() + patience, _FIRST_PAUSE
-        while answer.verdict not in ("evicted", "background"):
-            wait = max(pause, answer.retry_after)
-            again = answer.verdict in ("later", "unclear") and time.monotonic() + wait < deadline
-            if again and not self._confirmation.is_going(self._move.pod):
-                self._observer.pause(wait)
-                if may_repeat():
-                    answer, pause = self._attempt(), min(2 * pause, _LONGEST_PAUSE)
-                    continue
-            if self._confirmation.is_going(self._move.pod):
-                return Answer("evicted" if self.doubt else "gone")
-            return self.doubt or answer
-        return answer
-
-    def _attempt(self) -> Answer:
-        self._observer.cancellation.check()
-        self._move.evicted_at = time.time()
-        answer = _request(self._api, self._move.pod, self._grace_period)
-        if answer.verdict == "unclear":
-            self.doubt = answer
-        return answer
-
-
-def _request(api: Api, pod: Pod, grace_period: int | None) -> Answer:
+def request_eviction(api: Api, pod: Pod, grace_period: int | None) -> Answer:
     """The uid makes it safe to repeat: it can never hit a namesake."""
     options: dict[str, object] = {"preconditions": {"uid": pod.uid}}
     if grace_period is not None:

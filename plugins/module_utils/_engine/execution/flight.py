@@ -20,12 +20,12 @@ class Flight:
         self._snapshot, self._history = planner.snapshot, planner.history
         self._rehearsal = rehearsal
         self._patience = ready_timeout if move.pod.ready else min(ready_timeout, _GLANCE)
+        self._known: set[str] = set()
         self._predicted = move.new
         self._loaded = move.landing.node  # where its real use is booked
         self._found: Pod | None = None
         self._lost = 0
         self._gone_at: float | None = None
-        self.meet_siblings()
 
     def meet_siblings(self) -> None:
         """A pod that exists before the eviction is not its successor."""

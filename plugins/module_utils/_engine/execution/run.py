@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..audit.findings import some
 from ..cluster.decoding import KINDS
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API
@@ -25,10 +24,11 @@ from ..sources.connection import connect
 from ..sources.feed import Feed
 from ..sources.listing import cluster_uid, open_dump, read_cluster
 from ..sources.load import ABSENT, Load
-from ..sources.peers import find_deschedulers
 from .cancellation import Cancellation
+from .clean_up import release, unsteer
 from .lock import PAUSED, Lock
 from .observer import Observer
+from .preflight import mind_peers, wants_samples
 from .steering import Steering
 from .waves import Waves
 
@@ -70,11 +70,12 @@ class Run:
             return
         api = connect(self.options)
         self.server = api.server
-        with Cancellation() as cancellation:
-            lock = Lock(api, self.options["lock_namespace"], cancellation.pause)
-            with self._stopping():
-                self._identify(cluster_uid(api, self.plan.warn))
-                (self._rehearse if self.dry else self._perform)(api, lock, cancellation)
+        cancellation = Cancellation()
+        lock = Lock(api, self.options["lock_namespace"], cancellation.pause)
+        # A dry run has nothing to clean up, so a signal may end it at once.
+        with nullcontext() if self.dry else cancellation, self._stopping():
+            self._identify(cluster_uid(api, self.plan.warn))
+            (self._rehearse if self.dry else self._perform)(api, lock, cancellation)
 
     @contextmanager
     def _stopping(self) -> Iterator[None]:
@@ -113,8 +114,8 @@ class Run:
 
     def _start(self, snapshot: Snapshot, policy: Policy) -> Planner:
         planner = self.planner = Planner(snapshot, policy, self.guards, self.profiles)
-        planner.plan.warnings += [*self.plan.warnings, *snapshot.warnings]
-        self.plan = planner.plan
+        planner.plan = self.plan
+        self.plan.warnings += snapshot.warnings
         if self.dry:
             self.cleaned = sum(node.steered for node in snapshot.nodes)
         planner.admission.survey()
@@ -127,13 +128,8 @@ class Run:
         load = Load(api, snapshot, self.policy, cancellation.pause)
         load.await_samples_after(lock.last_move)
         planner = self._start(snapshot, policy)
-        load.sample_while(partial(_wants_samples, planner), self.guards.timeout)
-        for peer in find_deschedulers(api, snapshot, self.plan.warn):
-            self.plan.warn(f"A descheduler is active ({peer.name}). It and this run may work against each other.")
-            if peer.acts_on_steering is not False and self.guards.steer:
-                cause = "would act on our taint" if peer.acts_on_steering else "has a policy that we cannot read"
-                planner.admission.lander.no_steering = f"we do not steer beside {peer.name}, which {cause}"
-                self.plan.warn(f"Steering is off: {peer.name} {cause}.")
+        load.sample_while(partial(wants_samples, planner), self.guards.timeout)
+        mind_peers(api, planner, steer=self.guards.steer)
         return planner, load
 
     def _rehearse(self, api: Api, lock: Lock, cancellation: Cancellation) -> None:
@@ -150,12 +146,12 @@ class Run:
     def _perform(self, api: Api, lock: Lock, cancellation: Cancellation) -> None:
         lock.acquire()
         with ExitStack() as clean_up, self._stopping():
-            clean_up.callback(self._release, lock)
+            clean_up.callback(release, lock, self.plan)
             source, steering = read_cluster(api, _KINDS, _NEEDED), Steering(api)
             steering.nodes.update(node.name for node in source.snapshot.nodes if node.steered)
             cleaned = steering.clear()
             self.cleaned = len(cleaned)
-            clean_up.callback(self._unsteer, steering)
+            clean_up.callback(unsteer, steering, self.plan)
             policy = self.policy.only(lambda strategy: not strategy.dry_run)
             planner, load = self._survey(api, source.snapshot, policy, lock, cancellation)
             feed = clean_up.enter_context(closing(Feed(api, source)))
@@ -168,21 +164,6 @@ class Run:
         if not self.plan.stopped and any(strategy.dry_run for strategy in self.policy.strategies):
             self._add_dry_moves(planner)
 
-    def _unsteer(self, steering: Steering) -> None:
-        try:
-            steering.clear()
-        except EvenkeelError as error:
-            left = f"our steering taint may still be on {some(sorted(steering.nodes))}"
-            self.plan.warn(f"Until the next run, {left}.")
-            self.plan.stop("error", f"{left}: {error}")
-
-    def _release(self, lock: Lock) -> None:
-        lock.show(f"{'stopped' if self.plan.stopped else 'finished'} after {len(self.plan.evictions)} evictions")
-        try:
-            lock.release()
-        except EvenkeelError as error:
-            self.plan.warn(f"Could not release {lock}, so the next run will wait for it to lapse: {error}")
-
     def _add_dry_moves(self, planner: Planner) -> None:
         """Strategies that the policy marks `dryRun` plan on what the others left."""
         dry = Planner(
@@ -191,10 +172,3 @@ class Run:
         self.plan.moves += dry.moves
         self.plan.unresolved += dry.unresolved
         self.plan.kept.update(dry.kept)
-
-
-def _wants_samples(planner: Planner) -> bool:
-    sampling = [mandate.strategy for mandate in planner.mandates if mandate.strategy.usage_source]
-    for strategy in sampling:
-        strategy.survey()
-    return any(strategy.wants_samples() for strategy in sampling)

@@ -6,7 +6,7 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from ..errors import ClusterError, EvenkeelError
+from ..errors import EvenkeelError
 from ..planning.guards import Guards
 from ..planning.plan import Halt, Move, Wave
 from ..planning.planner import Planner
@@ -17,7 +17,7 @@ from ..sources.load import Load
 from .clearance import Clearance
 from .confirmation import Confirmation
 from .events import Events
-from .eviction import Answer, Eviction
+from .evictor import Evictor
 from .flight import Flight
 from .lock import Lock
 from .observer import Observer
@@ -45,18 +45,17 @@ class Waves:
         lock: Lock,
         steering: Steering,
     ) -> None:
-        self._api = api
         self._planner = planner
         self._plan, self._history = planner.plan, planner.history
-        self._policy = policy
         self._ready_timeout, self._timeout = guards.ready_timeout, guards.timeout
         self._deadline = time.monotonic() + guards.timeout
         self._observer = observer
         self._load = load
         self._lock = lock
-        self._confirmation = Confirmation(api, planner, observer)
-        self._clearance = Clearance(planner, observer, self._confirmation, lock, steering)
         self._events = Events(api, planner.plan.warn)
+        confirmation = Confirmation(api, planner, observer)
+        self._clearance = Clearance(planner, observer, confirmation, lock, steering)
+        self._evictor = Evictor(api, planner, policy, observer, confirmation, self._events)
         self._pacing = Pacing()
         self._flight: Flight  # from `evict` to `follow`
 
@@ -82,47 +81,13 @@ class Waves:
         wave.closed |= any(flight.overdue for flight in self._observer.flights)
 
     def evict(self, move: Move, still_holds: Callable[[], bool]) -> Refusal | None:
-        eviction = Eviction(self._api, self._observer, self._confirmation, move, self._policy.grace_period)
-        self._flight = Flight(move, self._planner, self._observer.rehearsal, self._ready_timeout)
-
         def may_repeat() -> bool:
             self._clear(move)
-            if not eviction.doubt:
-                self._flight.meet_siblings()
             return still_holds()
 
-        try:
-            answer = eviction.pursue(min(_REFUSAL, self._ready_timeout, self._deadline - time.monotonic()), may_repeat)
-        except Exception as error:
-            if not eviction.doubt:
-                raise
-            answer = Answer("unclear", f"{eviction.doubt.message} Then: {error}")
-        if answer.verdict not in ("evicted", "background"):
-            return self._not_evicted(move, answer)
-        if answer.verdict == "background":
-            self._flight.in_background = True
-            move.landing, move.note = move.landing._replace(late=True), "evicted in the background"
-        move.outcome = "unknown"
-        return None
-
-    def _not_evicted(self, move: Move, answer: Answer) -> Refusal:
-        if answer.verdict == "gone":
-            return Refusal("cluster changed", "it went away by itself")
-        if answer.verdict == "unclear":
-            move.outcome, move.note = "unknown", "the API server never said whether it evicted the pod"
-            self._plan.moves.append(move)
-            self._lock.note_move()
-            raise Halt("error", f"we cannot tell whether {move.pod} was evicted: {answer.message}")
-        if answer.verdict == "forbidden":
-            if not self._plan.evictions:
-                raise ClusterError(answer.message)
-            self._plan.warn(f"We may not create pods/eviction in the namespace {move.pod.namespace}.")
-        move.outcome, move.note, move.evicted_at = "refused", answer.message, None
-        self._plan.moves.append(move)
-        if self._policy.report_failures:
-            self._events.record(move)
-        refusal = self._history.shelved[move.workload] = Refusal("eviction refused", answer.message)
-        return refusal
+        self._flight = Flight(move, self._planner, self._observer.rehearsal, self._ready_timeout)
+        patience = min(_REFUSAL, self._ready_timeout, self._deadline - time.monotonic())
+        return self._evictor.evict(self._flight, patience, may_repeat)
 
     def follow(self, move: Move, wave: Wave) -> None:
         """The next move is judged on where this one really landed. If that takes long, something is amiss."""
