@@ -1,6 +1,7 @@
 """A production placement: M3.json of https://github.com/bytedance/research-cluster-dataset (Apache-2.0)."""
 
 import json
+import math
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -9,20 +10,24 @@ from tests.builder import Cluster
 
 NO_DATA = "BYTEDANCE_M3 does not name the file M3.json"
 # The data gives each amount as a share of the whole cluster.
-MILLICORES, MEBIBYTES = 6400 * 1000, 40_000 * 1024
+CORES, GIBIBYTES = 6400, 40_000
 
 
 def path():
     return os.environ.get("BYTEDANCE_M3")
 
 
-def cluster():
+def cluster(whole_cores=True):
+    """With `whole_cores`, each machine's cpu is rounded up."""
     data, c = json.loads(Path(path()).read_text()), Cluster()
     service_of = {name: service["Service"] for service in data["ServiceList"] for name in service["ContainerList"]}
     places = defaultdict(Counter)
     for index, machine in enumerate(data["MachineList"]):
         node = f"node-{index:03d}"
-        c.node(node, **_scaled(machine["TotalCPU"], machine["TotalMem"]), pods=250)
+        size = _scaled(machine["TotalCPU"], machine["TotalMem"])
+        if whole_cores:
+            size["cpu"] = math.ceil(machine["TotalCPU"] * CORES)
+        c.node(node, **size)
         for container in machine["InitialDeployingContainers"]:
             places[service_of[container]][node] += 1
     for service in data["ServiceList"]:
@@ -32,4 +37,4 @@ def cluster():
 
 
 def _scaled(cpu, memory):
-    return {"cpu": f"{round(cpu * MILLICORES)}m", "memory": f"{round(memory * MEBIBYTES)}Mi"}
+    return {"cpu": f"{round(cpu * CORES * 1000)}m", "memory": f"{round(memory * GIBIBYTES * 1024)}Mi"}

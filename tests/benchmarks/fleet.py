@@ -45,7 +45,7 @@ def fleet(nodes, variant="plain"):
     for index in range(nodes * PODS_A_NODE // REPLICAS):
         name, namespace = f"app-{index:05d}", f"team-{index // 50:03d}"
         on = {}
-        while len(on) < (REPLICAS - 2 if index % 11 == 0 else REPLICAS):
+        while len(on) < min(len(busy), REPLICAS - 2 if index % 11 == 0 else REPLICAS):
             on[next(seats)] = 1
         on[next(iter(on))] += REPLICAS - len(on)
         spec = {"containers": [container(name, *_size(index, variant, chance))], **_rule(index, name, variant)}

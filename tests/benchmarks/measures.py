@@ -56,11 +56,10 @@ class Placement:
         }
 
 
-def judge(placement, policy, moves, left):
+def judge(placement, policy, moves):
     """Replay `(workload, source, destination)` on the placement, and count the moves by verdict.
 
-    A fault that a landing adds to is held against it only if it is still among those `left` at the end, since the
-    next eviction may already have been under way.
+    A landing that makes a problem is wasted even if a later eviction mends that problem.
     """
     verdicts, after, none = Counter(), placement.faults(policy), Fault(0)
     for workload, source, destination in moves:
@@ -70,7 +69,7 @@ def judge(placement, policy, moves, left):
             verdicts["pending"] += 1
         elif destination == source:
             verdicts["returned"] += 1
-        elif any(fault > before.get(place, none) for place, fault in after.items() if place in left):
+        elif any(fault > before.get(place, none) for place, fault in after.items()):
             verdicts["new problem"] += 1
         elif any(after.get(place, none) < fault for place, fault in before.items()):
             verdicts["useful"] += 1

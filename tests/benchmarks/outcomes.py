@@ -16,7 +16,7 @@ PATIENCE = 120
 def run(lab, names, tools):
     for name in names or SCENARIOS:
         scenario = SCENARIOS[name]
-        if scenario.build is bytedance.cluster and not bytedance.path():
+        if name.startswith("bytedance") and not bytedance.path():
             print(f"Skipping {name}: {bytedance.NO_DATA}.")
             continue
         for tool in tools:
@@ -27,7 +27,7 @@ def run(lab, names, tools):
 
 def _evenkeel(lab, scenario):
     given = {"policy": scenario.policy, "scheduler_config": scenario.scheduler, "max_rows": 0}
-    done = lab.module("k8s_deschedule", given | UNLIMITED | scenario.options, timeout=2400)
+    done = lab.module("k8s_deschedule", given | UNLIMITED, timeout=2400)
     if "summary" not in done.result:
         raise RuntimeError(f"k8s_deschedule failed:\n{done.output[-3000:]}")
     return done.result
@@ -55,7 +55,7 @@ def _measure(lab, scenario, tool):
         second_report = tool(lab, scenario)
     landed = {landing.evicted.uid: landing.to_node for landing in seen.landings}
     moves = [(pod.workload, pod.node, landed.get(pod.uid)) for pod in seen.evicted]
-    verdicts = judge(start, scenario.policy, moves, left)
+    verdicts = judge(start, scenario.policy, moves)
     down = [workload for workload, most in seen.most_down.items() if most >= start.replicas[workload]]
     return {
         "nodes": len(start.nodes),
@@ -73,7 +73,7 @@ def _measure(lab, scenario, tool):
         "requests": len(seen.requests),
         "pod_listings": sum(map(_lists_pods, seen.requests)),
         # Only for whoever looks into a figure: no measure comes from a tool's own report.
-        "reports": {"first": report, "second": second_report, "left": list(map(str, left.items()))},
+        "reports": {"first": report, "second": second_report, "moves": moves, "left": list(map(str, left.items()))},
     }
 
 

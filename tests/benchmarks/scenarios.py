@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from tests.builder import Cluster, node_affinity, spread
@@ -21,13 +21,12 @@ RETIRED = ["retired=yes:NoSchedule"]
 
 @dataclass(frozen=True)
 class Scenario:
-    """`options` are ours alone. `goal` is the most evictions that we allow ourselves."""
+    """`goal` is the most evictions that we allow ourselves."""
 
     about: str
     build: Callable[[], Cluster]
     policy: dict
     scheduler: dict | None = None
-    options: dict = field(default_factory=dict)
     goal: int | None = None
 
 
@@ -151,8 +150,8 @@ SCENARIOS = {
     "consolidate-packing": Scenario("The same, with MostAllocated as upstream asks", half_idle, CONSOLIDATE, PACKING),
     "mixed": Scenario("The speed cluster at 50 nodes, with its five strategies", partial(fleet, 50), POLICIES["five"]),
     "bytedance": Scenario("A production placement of 3,485 pods; cpu 80/92", bytedance.cluster, PRODUCTION, goal=100),
-    "bytedance-downtime": Scenario(
-        "The same, with `allow_downtime`", bytedance.cluster, PRODUCTION, options={"allow_downtime": True}, goal=100
+    "bytedance-exact": Scenario(
+        "The same, with the machines' cpu not rounded", partial(bytedance.cluster, whole_cores=False), PRODUCTION
     ),
     "300-joined": Scenario("30 idle nodes joined last, after 270 at 55% or 75%; cpu 20/60", joined_last, BALANCE),
     "300-joined-score-all": Scenario("The same, with `percentageOfNodesToScore: 100`", joined_last, BALANCE, SCORE_ALL),

@@ -4,12 +4,14 @@ import json
 
 from . import STORE
 
+RESULTS = STORE / "results"
+
 
 def save(part, name, result):
-    path = STORE / part / f"{name}.json"
+    path = RESULTS / part / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(result, indent=1))
 
 
 def load(part):
-    return {path.stem: json.loads(path.read_text()) for path in sorted((STORE / part).glob("*.json"))}
+    return {path.stem: json.loads(path.read_text()) for path in sorted((RESULTS / part).glob("*.json"))}

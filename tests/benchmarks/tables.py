@@ -3,7 +3,7 @@
 from collections import Counter
 
 from . import store
-from .agreement import SAME
+from .causes import SAME, cause
 from .fleet import VARIANTS
 from .scenarios import SCENARIOS
 from .speed import READERS
@@ -73,10 +73,10 @@ def speed():
 
 def agreement():
     clusters = store.load("agreement")
-    counts = Counter((row["strategy"], row["cause"]) for rows in clusters.values() for row in rows)
+    counts = Counter((row["strategy"], cause(row, trial)) for trial in clusters.values() for row in trial["rows"])
     rows = []
     for strategy in sorted({strategy for strategy, _ in counts}):
-        causes = [f"{n}: {cause}" for (name, cause), n in counts.most_common() if name == strategy and cause != SAME]
+        causes = [f"{n}: {why}" for (name, why), n in counts.most_common() if name == strategy and why != SAME]
         rows.append((strategy, counts[strategy, SAME], "<br>".join(causes) or "none"))
     return _table((f"On {len(clusters)} clusters", "The same", "Differences, by cause"), rows)
 

@@ -22,7 +22,7 @@ def outcome_misses(name, ours, theirs):
     goal, sampled = SCENARIOS[name].goal, ours["nodes"] > 100
     misses = {
         "Pending pods": ours["pending"],
-        "outages": ours["outages"] - ours["single_outages"] * SCENARIOS[name].options.get("allow_downtime", False),
+        "outages": ours["outages"],
         "a second run evicts": ours["second_run"],
         "over 2% wasted": ours["wasted"] > ours["evictions"] / 50,
         f"over {goal} evictions": goal and ours["evictions"] > goal,

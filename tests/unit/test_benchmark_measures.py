@@ -36,17 +36,15 @@ def test_a_hot_node_counts_the_fewest_pods_that_would_cool_it_and_one_at_its_tar
     ],
 )
 def test_each_eviction_gets_a_verdict(destinations, verdicts):
-    moves, end = [("large", "hot", node) for node in destinations], lopsided()
-    for move in moves:
-        end.move(*move)
+    moves = [("large", "hot", node) for node in destinations]
 
-    assert judge(lopsided(), BALANCE, moves, left=end.faults(BALANCE)) == verdicts
+    assert judge(lopsided(), BALANCE, moves) == verdicts
 
 
-def test_a_problem_that_is_gone_by_the_end_is_not_held_against_a_landing():
+def test_a_later_eviction_does_not_excuse_a_landing_that_made_a_problem():
     moves = [("large", "hot", "full"), ("large", "full", "idle")]
 
-    assert judge(lopsided(), BALANCE, moves, left={}) == {"useful": 2}
+    assert judge(lopsided(), BALANCE, moves) == {"new problem": 1, "useful": 1}
 
 
 @pytest.mark.parametrize(
