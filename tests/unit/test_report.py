@@ -63,6 +63,17 @@ def test_use_after_the_moves_is_shown_only_where_it_is_known(tmp_path):
     assert row["after.usage_percent.cpu"] == "77.0" != row["before.usage_percent.cpu"]
 
 
+def test_nothing_to_do_has_a_line_for_each_reason(tmp_path):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.deployment("web", on={"a": 1, "b": 1})
+
+    lines = result_lines(results(c, tmp_path))
+
+    reasons = lines[lines.index("Nothing to do:") + 1 :][:3]
+    assert all(reason.startswith("  ") and ";" not in reason for reason in reasons)
+
+
 def test_each_callback_gets_the_shape_that_it_prints_line_by_line():
     assert for_callback(["a", "b"], "json") == ["a", "b"]
     assert for_callback(["a", "b"], "yaml") == "a\nb\n"

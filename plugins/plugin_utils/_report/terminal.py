@@ -26,7 +26,7 @@ def result_lines(results: Results) -> list[str]:
     if result := results.rebalance:
         moves = rebalancing.moves(result)
         blocks += [
-            _prose([result["summary"]["message"], *rebalancing.balance(result), *rebalancing.freed(result)]),
+            _prose([*_message(result), *rebalancing.balance(result), *rebalancing.freed(result)]),
             _draw(rebalancing.nodes(results, _ROWS)),
             _draw(moves.first(_PLANNED_MOVES) if result["summary"]["dry_run"] else moves),
             _draw(rebalancing.kept(result, examples=1)),
@@ -38,13 +38,22 @@ def result_lines(results: Results) -> list[str]:
 def preview_lines(plan: Row, command: str) -> list[str]:
     blocks = []
     if "summary" in plan:
-        blocks += [_prose([plan["summary"]["message"]]), _draw(rebalancing.moves(plan).first(_PLANNED_MOVES))]
+        blocks += [_prose(_message(plan)), _draw(rebalancing.moves(plan).first(_PLANNED_MOVES))]
     return _join([*blocks, ["Follow the run with:", f"  {printable(command)}"]])
 
 
 def for_callback(lines: list[str], result_format: str) -> str | list[str]:
     """In JSON, Ansible prints a list one item to a line. In YAML it folds long items, but keeps a text whole."""
     return "\n".join(lines) + "\n" if result_format == "yaml" else lines
+
+
+def _message(result: Row) -> list[str]:
+    """With nothing to do, it has a clause for each strategy."""
+    message: str = result["summary"]["message"]
+    start, _, clauses = message.partition(": ")
+    if start == "Nothing to do" and "; " in clauses:
+        return [f"{start}:", *(f"  {clause}" for clause in clauses.removesuffix(".").split("; "))]
+    return [message]
 
 
 def _join(blocks: Iterable[list[str]]) -> list[str]:
