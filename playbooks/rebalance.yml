@@ -6,5 +6,8 @@
   gather_facts: false
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  environment:
+    # Modules start in the playbook's folder, where a relative KUBECONFIG would not be found.
+    _EVENKEEL_START: "{{ '.' | realpath }}"
   roles:
     - role: evenkeel.k8s.rebalance

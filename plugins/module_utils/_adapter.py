@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 from collections.abc import Callable
@@ -88,7 +89,9 @@ class _Module(AnsibleModule):
         for name, find in (("kubeconfig", secrets_in_kubeconfig), ("host", secrets_in_url), ("proxy", secrets_in_url)):
             if secrets := set(find(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}"))):
                 self._with_secrets.append(name)
-                self.no_log_values.update(secrets)
+                if isinstance(prometheus := self.params.get("prometheus"), dict):
+            secrets.update(secrets_in_url(prometheus.get("url")))
+        self.no_log_values.update(secrets)
                 if HAS_SECRET_REGISTRY:
                     register_secrets(secrets)
 
@@ -119,6 +122,8 @@ def run(
     """Run a module: the job gets its checked arguments and returns the result."""
     # A cluster is millions of objects that live to the end, which the default threshold would scan again and again.
     gc.set_threshold(100_000)
+    with contextlib.suppress(KeyError, OSError):
+        os.chdir(os.environ["_EVENKEEL_START"])
     options = {"supports_check_mode": True, **module_options}
     module = _Module({**CONNECTION_SPEC, **argument_spec}, **options)  # type: ignore[no-untyped-call]
     try:

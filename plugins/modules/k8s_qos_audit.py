@@ -141,7 +141,7 @@ summary:
     skipped:
       description: The checks that could not run, each with the reason.
       type: dict
-      sample: {memory-near-limit: use is unknown}
+      sample: {memory-near-limit: pod use is unknown}
     patches:
       description: How many workloads have a patch.
       type: int
@@ -292,11 +292,8 @@ server:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._adapter import SCOPE_SPEC, run
 from ..module_utils._engine.results.qos_audit import qos_audit
-from ..module_utils._engine.sources.secrets import secrets_in_url
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,
@@ -315,13 +312,8 @@ ARGUMENT_SPEC: dict[str, Any] = {
 }
 
 
-def audit(module: AnsibleModule) -> dict[str, Any]:
-    module.no_log_values.update(secrets_in_url((module.params["prometheus"] or {}).get("url")))
-    return qos_audit(module.params)
-
-
 def main() -> None:
-    run(ARGUMENT_SPEC, audit)
+    run(ARGUMENT_SPEC, lambda module: qos_audit(module.params))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ def play(lab, tmp_path):
         "ANSIBLE_CONFIG": tmp_path / "ansible.cfg",
         "ANSIBLE_COLLECTIONS_PATH": CHECKOUT / "collections",
         "ANSIBLE_SHOW_CUSTOM_STATS": "true",
+        # Relative to where Ansible starts, and not to the playbook.
+        "KUBECONFIG": os.path.relpath(lab.kubeconfig, CHECKOUT),
     }
 
     def run(*args, role="rebalance", hosts=None, fails=False, **variables):

@@ -69,7 +69,7 @@ def examine(snapshot: Snapshot, subjects: list[Subject], loads: list[Load], chec
 def _skipped(snapshot: Snapshot, subjects: Iterable[Subject], checks: list[str]) -> dict[str, str]:
     reasons: dict[str, str] = {}
     if not any(subject.demand for subject in subjects):
-        reasons |= dict.fromkeys(NEED_USE, "use is unknown")
+        reasons |= dict.fromkeys(NEED_USE, "pod use is unknown")
     if "PodDisruptionBudget" not in snapshot.kinds:
         reasons |= dict.fromkeys(NEED_BUDGETS, "PodDisruptionBudgets are unknown")
     return {name: reasons[name] for name in checks if name in reasons}

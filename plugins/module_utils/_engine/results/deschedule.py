@@ -19,8 +19,8 @@ from .portrait import Portrait, Row
 from .tables import Table, nested_limit, read_max_rows, tabulate
 
 _SAMPLING = (
-    "The scheduler scores only a sample of this cluster's nodes, so landings are less certain: about {:.0%} should be "
-    "useful. To end that, set percentageOfNodesToScore: 100 in its configuration, and give that as scheduler_config."
+    "The scheduler scores only a sample of this cluster's nodes, so landings are less certain{}. "
+    "To end that, set percentageOfNodesToScore: 100 in its configuration, and give that as scheduler_config."
 )
 
 
@@ -101,7 +101,7 @@ def _message(run: Run, moves: list[Move]) -> str:
     if plan.stopped:
         text += f" Stopped ({plan.stopped}): {plan.why_stopped.rstrip('.')}."
     if plan.unresolved and (moves or len(plan.unresolved) > 1):
-        text += f" {_count(len(plan.unresolved), 'problem')} left; see unresolved."
+        text += f" {_count(len(plan.unresolved), 'problem')} left."
     return text
 
 
@@ -223,7 +223,8 @@ def _warnings(run: Run, portraits: list[Portrait]) -> list[str]:
             f"Left out of balancing by real use: {some([f'{name} ({gap})' for name, gap in gaps.items()])}."
         )
     if (chances := [move.landing.chance for move in plan.moves]) and any(move.landing.sampled for move in plan.moves):
-        warnings.append(_SAMPLING.format(min(sum(chances) / len(chances), 0.99)))
+        share = sum(chances) / len(chances)
+        warnings.append(_SAMPLING.format(f": about {share:.0%} should be useful" if share < 0.99 else ""))
     if plan.stopped in ("busy", "paused", "unhealthy", "misplaced"):
         warnings.append(f"The run stopped: {plan.why_stopped}.")
     if ((run.options["approved_plan"] or {}).get("truncated") or {}).get("moves"):

@@ -21,7 +21,12 @@ def diff(result: Mapping[str, Any]) -> dict[str, str]:
         after.append(f"{pod} {f'replaced on {place}' if place else 'evicted'}  # {move['reason']}")
     if len(moves) > _MOST_LINES:
         after.append(f"and {len(moves) - _MOST_LINES} more; see moves")
-    return {"before": "".join(f"{line}\n" for line in before), "after": "".join(f"{line}\n" for line in after)}
+    return {"before": _text(before), "after": _text(after)}
+
+
+def _text(lines: list[str]) -> str:
+    """A name from a dump must not steer the terminal."""
+    return "".join("".join(c if c.isprintable() else "?" for c in line) + "\n" for line in lines)
 
 
 def _node(name: str, state: Mapping[str, Any]) -> str:
