@@ -88,12 +88,16 @@ class _Module(AnsibleModule):
         self._with_secrets = []
         for name, find in (("kubeconfig", secrets_in_kubeconfig), ("host", secrets_in_url), ("proxy", secrets_in_url)):
             if secrets := set(find(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}"))):
-                self._with_secrets.append(name)
-                if isinstance(prometheus := self.params.get("prometheus"), dict):
-            secrets.update(secrets_in_url(prometheus.get("url")))
+                self._mask(name, secrets)
+        prometheus = self.params.get("prometheus")
+        if isinstance(prometheus, dict) and (secrets := set(secrets_in_url(prometheus.get("url")))):
+            self._mask("prometheus", secrets)
+
+    def _mask(self, option: str, secrets: set[str]) -> None:
+        self._with_secrets.append(option)
         self.no_log_values.update(secrets)
-                if HAS_SECRET_REGISTRY:
-                    register_secrets(secrets)
+        if HAS_SECRET_REGISTRY:
+            register_secrets(secrets)
 
     def _log_invocation(self) -> None:
         """AnsibleModule escapes and rewrites what it logs, after which a secret may no longer match its mask."""
