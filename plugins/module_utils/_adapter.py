@@ -85,7 +85,7 @@ class _Module(AnsibleModule):
         """Between this step and the next, AnsibleModule has the arguments but has not checked or logged them."""
         super()._load_params()  # type: ignore[no-untyped-call]
         self._settle_connection(self.params)
-        self._with_secrets = []
+        self._with_secrets: list[str] = []
         for name, find in (("kubeconfig", secrets_in_kubeconfig), ("host", secrets_in_url), ("proxy", secrets_in_url)):
             if secrets := set(find(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}"))):
                 self._mask(name, secrets)
