@@ -83,11 +83,12 @@ def test_killing_ansible_stops_the_module_below_it(lab, tmp_path):
     task = {"evenkeel.k8s.k8s_deschedule": {"kubeconfig": str(proxy.kubeconfig), "policy": DRAIN}}
     python = {"ansible_python_interpreter": sys.executable}
     playbook.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "vars": python, "tasks": [task]}]))
-    rule = proxy.on(*EVICTION).after(lambda call: ansible.stop())
+    proxy.on(*EVICTION).after(lambda call: ansible.stop())
 
     with lab.witness() as seen:
         ansible = lab.start_playbook(playbook)
-        wait_until(lambda: rule.fired and not holder(lab), "the module to release the Lease", 180, every=0.2)
+        assert ansible.wait() == -signal.SIGKILL, ansible.output
+        wait_until(lambda: not holder(lab), "the module to release the Lease", every=0.2)
 
     assert len(seen.evicted) == 1
     assert not seen.steering_left
