@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from tests.builder import Cluster
-from tests.policies import TAINTS
+from tests.builder import Cluster, tolerate
+from tests.policies import TAINTS, policy
 from tests.unit.planning import kept, plan
 
 
@@ -108,3 +108,43 @@ def test_two_budgets_keep_a_pod(c):
     c.budget("web", max_unavailable=1)
     c.budget("all", max_unavailable=1, selector={"matchLabels": {}})
     assert "all and web" in kept(plan(c, TAINTS))["disruption budget"]
+
+
+def test_a_replica_on_a_node_that_is_down_does_not_count_although_it_still_says_ready(c):
+    c.node("dead", ready=False)
+    c.deployment("web", on={"old": 1, "dead": 1})
+    assert list(kept(plan(c, TAINTS))) == ["replicas unavailable"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "reason"),
+    [({"kind": "ConfigMap", "controller": False}, "no owner"), ({"kind": "Workflow"}, "running Job")],
+)
+def test_a_pod_that_nothing_would_start_again_stays(c, owner, reason):
+    for pod in c.replicaset("step", on={"old": 2}, spec={"restartPolicy": "Never"}).pods:
+        pod["metadata"]["ownerReferences"][0] |= owner
+    result = plan(c, TAINTS)
+    assert (result.moves, list(kept(result))) == ([], [reason])
+
+
+def test_a_terminating_pod_of_an_unknown_owner_counts_as_down(c):
+    pods = c.replicaset("kafka", on={"old": 3}).pods
+    for pod in pods:
+        pod["metadata"]["ownerReferences"][0]["kind"] = "StrimziPodSet"
+    pods[0]["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+    assert list(kept(plan(c, TAINTS))) == ["replicas unavailable"]
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [({"updatedNumberScheduled": 0}, "rollout"), ({"desiredNumberScheduled": 3}, "replicas unavailable")],
+)
+def test_a_daemon_set_that_is_changing_or_short_is_left_alone(c, status, reason):
+    c.daemonset("agent", on={"old": 1, "new": 1}, spec=tolerate("retired")).owner["status"] |= status
+    result = plan(c, policy({"evictDaemonSetPods": True}, PodLifeTime={"maxPodLifeTimeSeconds": 1}))
+    assert (result.moves, list(kept(result))) == ([], [reason])
+
+
+def test_a_pod_whose_priority_class_is_gone_stays(c):
+    c.deployment("web", on={"old": 2}, spec={"priorityClassName": "deleted"})
+    assert "PriorityClass deleted no longer exists" in kept(plan(c, TAINTS))["no successor"]

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from plugins.module_utils._engine.errors import InputError
-from tests.builder import ZONE, Cluster, anti_affinity, node_affinity
+from tests.builder import ZONE, Cluster, anti_affinity, node_affinity, spread
 from tests.policies import TAINTS, policy, targets
 from tests.unit.planning import kept, moved, names, plan
 
@@ -210,3 +210,43 @@ def test_a_move_with_a_poor_chance_is_not_made_unless_the_scheduler_scores_every
         in kept(plan(c, by_cpu, scheduler_config=config | {"percentageOfNodesToScore": 5}))["would land elsewhere"]
     )
     assert len(plan(c, by_cpu, scheduler_config=config | {"percentageOfNodesToScore": 100}).moves) == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "shape"),
+    [
+        (policy(HighNodeUtilization={"thresholds": {"cpu": 90}}), {}),
+        (policy(LowNodeUtilization=targets(60, 70)), {}),
+        (TAINTS, {"taints": ["retired:NoSchedule"]}),
+    ],
+    ids=["it would free nothing", "it would come straight back", "it would preempt"],
+)
+def test_without_the_destination_test_a_pod_still_goes_only_if_it_would_wait_for_a_new_node(given, shape):
+    c = Cluster()
+    c.node("a", **shape)
+    c.node("b", cpu="1")
+    c.deployment("web", on={"a": 3}, cpu="1", priority=100)
+    c.pod("humble", on="b", cpu="500m")
+    assert plan(c, given, require_destination=False).moves == []
+
+
+def test_a_successor_must_not_preempt_for_a_host_port_either():
+    c = Cluster()
+    c.nodes("a", "b", "c")
+    port = {"containers": [{"ports": [{"containerPort": 80, "hostPort": 80}]}]}
+    c.deployment("ingress", on={"a": 1, "b": 1}, priority=100, spec=port)
+    c.pod("humble", on="c", age=1, spec=port)
+    assert "preempting" in kept(plan(c, policy(PodLifeTime={"maxPodLifeTimeSeconds": 60})))["no usable destination"]
+
+
+def test_a_hard_spread_outranks_balance_and_pools():
+    c = Cluster()
+    c.nodes("a1", "a2", "a3", "a4", zone="a", labels={"pool": "a"})
+    c.node("b1", zone="b", labels={"pool": "b"})
+    c.deployment("web", on={"a1": 1, "a2": 1, "a3": 1, "a4": 1}, cpu="1", spec=spread("web"))
+    assert [move.landing.node for move in plan(c, pool_label="pool").moves] == ["b1", "b1"]
+
+
+def test_problems_in_other_namespaces_are_not_reported():
+    result = plan(draining(2, room="1m"), namespaces=["team-0"])
+    assert {left.pod.namespace for left in result.unresolved} == {"team-0"}

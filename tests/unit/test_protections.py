@@ -100,7 +100,7 @@ def test_the_evict_annotation_lifts_no_promise():
     c.deployment("single", on={"old": 1}, annotations={EVICT: "true"})
     c.deployment("elsewhere", on={"old": 2}, namespace="other", annotations={EVICT: "true"})
     result = plan(c, policy(RemovePodsViolatingNodeTaints={}), exclude_namespaces=["other"])
-    assert (result.moves, set(kept(result))) == ([], {"no owner", "single replica", "out of scope"})
+    assert (result.moves, set(kept(result))) == ([], {"no owner", "single replica"})
 
 
 def test_a_daemon_stays_without_counting_as_a_problem_and_goes_for_good_if_the_policy_allows():

@@ -39,13 +39,13 @@ def test_a_larger_request_in_the_template_counts(c):
     assert destinations(c, web.pods[0]) == {"b"}
 
 
-@pytest.mark.parametrize(("generation", "cpu"), [(1, 700), (2, 100)])
-def test_a_surplus_from_admission_comes_again_but_one_from_a_resize_does_not(c, generation, cpu):
+@pytest.mark.parametrize("generation", [1, 2])
+def test_a_surplus_on_the_pod_may_come_again_even_after_a_resize(c, generation):
     (pod,) = c.deployment("web", on={"a": 1}, cpu="100m").pods
     requests(pod)["cpu"] = "700m"
     pod["metadata"]["generation"] = generation
 
-    assert successor(c, pod).spec.requests["cpu"] == cpu
+    assert successor(c, pod).spec.requests["cpu"] == 700
 
 
 def test_what_the_kubelet_still_holds_ends_with_the_pod(c):
@@ -75,6 +75,16 @@ def test_the_templates_constraints_replace_the_pods(c):
 def test_a_constraint_from_admission_comes_again(c, added):
     (pod,) = c.deployment("web", on={"a": 1}).pods
     pod["spec"] |= added
+
+    assert destinations(c, pod) == {"a"}
+
+
+def test_what_admission_added_to_the_templates_own_terms_comes_again(c):
+    (pod,) = c.deployment("web", on={"a": 1}, spec=node_affinity(ZONE, "a", "b")).pods
+    (term,) = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][
+        "nodeSelectorTerms"
+    ]
+    term["matchExpressions"].append({"key": "disk", "operator": "Exists"})
 
     assert destinations(c, pod) == {"a"}
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.builder import Cluster
 from tests.policies import policy
 from tests.unit.planning import moved, plan
@@ -38,3 +40,27 @@ def test_owner_kinds_and_namespaces_can_be_left_out():
     c.statefulset("dns", on={"a": 2}, namespace="system")
     narrowed = policy(RemoveDuplicates={"excludeOwnerKinds": ["ReplicaSet"], "namespaces": {"exclude": ["system"]}})
     assert moved(plan(c, narrowed)) == {("db", "a", "b"): 1}
+
+
+@pytest.mark.parametrize(
+    ("label", "given", "options"),
+    [
+        ("pool", DUPLICATES, {"pool_label": "pool"}),
+        ("eks.amazonaws.com/nodegroup", None, {}),
+    ],
+)
+def test_shares_and_destinations_are_taken_within_the_pool(label, given, options):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.nodes("gpu-1", "gpu-2", "gpu-3", "gpu-4", labels={label: "gpu"})
+    c.deployment("web", on={"a": 6})
+    result = plan(c, given, **options)
+    assert (moved(result), result.unresolved) == ({("web", "a", "b"): 3}, [])
+
+
+def test_the_default_policy_sends_no_duplicate_to_karpenter():
+    c = Cluster()
+    c.node("managed")
+    c.nodes("a", "b", labels={"karpenter.sh/nodepool": "general"})
+    c.deployment("web", on={"managed": 3})
+    assert plan(c).moves == []

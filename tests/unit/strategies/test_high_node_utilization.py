@@ -67,3 +67,9 @@ def test_only_pods_that_request_a_listed_resource_go_if_so_asked():
     c.deployment("web", on={"a": 2})
     arguments = {"thresholds": {"example.test/gpu": 20}, "evictionModes": ["OnlyThresholdingResources"]}
     assert moved(plan(c, policy(HighNodeUtilization=arguments))) == {("train", "a", "b"): 1}
+
+
+def test_a_node_that_a_waiting_pod_would_refill_is_left_alone():
+    c = sparse()
+    c.pod("waiting", cpu="3800m", spec={"nodeSelector": {"kubernetes.io/hostname": "sparse"}})
+    assert plan(c, CONSOLIDATE).moves == []

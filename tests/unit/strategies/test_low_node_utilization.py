@@ -155,3 +155,9 @@ def test_under_a_policy_by_requests_no_pod_goes_to_a_node_that_is_hot_by_use():
     c.deployment("web", on={"hot": 6}, cpu="1")
     c.pod("greedy", on="idle")
     assert "by real use" in kept(plan(measured(c, {"greedy": {"cpu": "6"}}), BY_CPU))["no usable destination"]
+
+
+def test_the_use_of_a_terminating_pod_causes_no_eviction():
+    c = even_requests()
+    c.pod("leaving", on="a")["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+    assert plan(measured(c, {"leaving": {"cpu": "3"}}), BY_USE).moves == []

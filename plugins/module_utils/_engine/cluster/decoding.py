@@ -81,6 +81,7 @@ _SPEC_FIELDS = (
     "priorityClassName",
     "resourceClaims",
     "resources",
+    "restartPolicy",
     "runtimeClassName",
     "schedulerName",
     "schedulingGates",
@@ -144,7 +145,6 @@ class Decoder:
             reason=status.get("reason"),
             ready=ready,
             terminating=bool(metadata.get("deletionTimestamp")),
-            edited=int(metadata.get("generation") or 1) > 1,
             created=parse_time(metadata.get("creationTimestamp")),
             started=parse_time(status.get("startTime")),
             statuses=tuple(

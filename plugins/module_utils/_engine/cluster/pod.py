@@ -12,6 +12,9 @@ from .spec import PodSpec
 
 # The phase of a pod that we have booked on a node before the scheduler bound it.
 ASSUMED = "Assumed"
+# The node of a successor that has no destination, on a cluster that adds nodes on demand.
+NEW_NODE = "(a new node)"
+IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
 
 
 class Ref(NamedTuple):
@@ -65,7 +68,6 @@ class Pod:
     reason: str | None = None
     ready: bool = True
     terminating: bool = False
-    edited: bool = False  # its spec changed after it was created
     created: float | None = None
     started: float | None = None
     statuses: tuple[ContainerStatus, ...] = ()  # only of containers that are not simply running

@@ -13,7 +13,7 @@ from .decoding import Object
 from .indexes import PodIndex, SelectorIndex
 from .node import Node
 from .nodeset import Nodes
-from .pod import Pod, Ref
+from .pod import IN_PROGRESS, NEW_NODE, Pod, Ref
 from .quantity import Resources
 from .selectors import Labels
 from .spec import PodSpec
@@ -59,6 +59,10 @@ class Snapshot:
         self._services: SelectorIndex[Key] = SelectorIndex()
         self._owned: defaultdict[Ref, dict[str, Pod]] = defaultdict(dict)
         self._children: defaultdict[Ref, dict[Ref, None]] = defaultdict(dict)
+        # A large workload is costly to gather, so each is kept until its pods, any owner or any node changes.
+        self._workloads: dict[Ref, tuple[object, Workload]] = {}
+        self._pod_changes: defaultdict[Ref, int] = defaultdict(int)  # by direct owner
+        self._controller_changes = 0
         self._successors: dict[Hashable, PodSpec] = {}
 
     def put(self, item: Object) -> None:
@@ -73,6 +77,7 @@ class Snapshot:
         else:
             table, key = self._place_of(item)
             table[key] = item
+            self._controller_changes += isinstance(item, Controller)
             if isinstance(item, Controller) and item.owner:
                 self._children[item.owner.ref][item.ref] = None
             elif isinstance(item, Budget):
@@ -89,6 +94,7 @@ class Snapshot:
         else:
             table, key = self._place_of(item)
             table.pop(key, None)
+            self._controller_changes += isinstance(item, Controller)
 
     def key_of(self, item: Object) -> Hashable:
         """What tells it from the other objects of its kind."""
@@ -121,6 +127,7 @@ class Snapshot:
     def _index(self, pod: Pod, sign: int) -> None:
         if pod.owner:
             _file(self._owned[pod.owner.ref], pod.uid, pod, sign)
+            self._pod_changes[pod.owner.ref] += 1
         if pod.finished:
             return
         if pod.node is None:
@@ -210,9 +217,18 @@ class Snapshot:
         if not pod.owner:
             return Workload(ref, None, [], [pod])
         owners = [ref] if ref == pod.owner.ref else self._children[ref]
-        controllers = [self.controllers[owner] for owner in owners if owner in self.controllers]
-        return Workload(
-            ref, self.controllers.get(ref), controllers, [p for o in owners for p in self._owned[o].values()]
+        state = (self.nodes.epoch, self._controller_changes, [self._pod_changes[owner] for owner in owners])
+        known = self._workloads.get(ref)
+        if not known or known[0] != state:
+            controllers = [self.controllers[owner] for owner in owners if owner in self.controllers]
+            pods = [member for owner in owners for member in self._owned[owner].values()]
+            serving = frozenset([member.uid for member in pods if self._serves(member)])
+            known = self._workloads[ref] = (state, Workload(ref, self.controllers.get(ref), controllers, pods, serving))
+        return known[1]
+
+    def _serves(self, pod: Pod) -> bool:
+        return (
+            pod.serving and (self.nodes[pod.node].ready or pod.node == NEW_NODE) and IN_PROGRESS not in pod.annotations
         )
 
     def siblings(self, owner: Ref) -> list[Pod]:
@@ -227,7 +243,7 @@ class Snapshot:
         template = self.template_of(pod)
         stated = template.spec if template else pod.spec
         values = map(pod.labels.get, pod.spec.label_keys + stated.label_keys)
-        key = (pod.spec, stated, pod.edited, *values)
+        key = (pod.spec, stated, *values)
         spec = self._successors.get(key)
         if spec is None:
             spec = self._successors[key] = successor_spec(pod, template, successor_labels(pod, template))

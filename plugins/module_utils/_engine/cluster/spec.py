@@ -59,6 +59,7 @@ class PodSpec:
     opaque_volumes: tuple[str, ...]  # those whose placement rules we cannot evaluate
     resource_claims: bool
     gated: bool
+    runs_once: bool  # its restartPolicy is not Always
     voided: bool = False  # BestEffort by an empty pod-level `resources`, as some releases read that
 
     requests: Resources = field(init=False)  # as the scheduler counts them: no zeros, and one of `pods`
@@ -155,6 +156,7 @@ def decode_spec(
         opaque_volumes=tuple(v["name"] for v in volumes if not _PLAIN_VOLUMES.issuperset(v)),
         resource_claims=bool(raw.get("resourceClaims")),
         gated=bool(raw.get("schedulingGates")),
+        runs_once=raw.get("restartPolicy") in ("Never", "OnFailure"),
     )
 
 

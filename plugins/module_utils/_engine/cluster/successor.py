@@ -7,8 +7,10 @@ nothing that makes it easier.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from .constraints import NodeTerm
 from .containers import Container
 from .pod import Pod
 from .quantity import largest
@@ -33,23 +35,21 @@ def successor_labels(pod: Pod, template: Template | None) -> Labels:
 def successor_spec(pod: Pod, template: Template | None, labels: Labels) -> PodSpec:
     old, new = pod.spec, template.spec if template else pod.spec
     stated = {container.name: container for container in new.containers}
-    containers = [_container(c, stated.pop(c.name, c), resized=pod.edited) for c in old.containers]
-    keys = {requirement.key for requirement in new.node_selector.requirements}
+    containers = [_container(c, stated.pop(c.name, c)) for c in old.containers]
     granted = tuple(t for t in old.tolerations if old.runtime_class or t.key in old.requests)
     return replace(
         old,
         containers=tuple(sorted([*containers, *stated.values()], key=lambda container: container.role == "app")),
         pod_requests=largest((old.pod_requests, new.pod_requests)),
-        node_selector=new.node_selector
-        & Selector(tuple(r for r in old.node_selector.requirements if r.key not in keys)),
-        required_nodes=new.required_nodes or old.required_nodes,
+        node_selector=new.node_selector & _beyond(old.node_selector, [new.node_selector]),
+        required_nodes=_node_terms(old.required_nodes, new.required_nodes),
         preferred_nodes=new.preferred_nodes or old.preferred_nodes,
         tolerations=new.tolerations + granted,
-        affinity=tuple(term.resolved(labels) for term in new.affinity or old.affinity),
-        anti_affinity=tuple(term.resolved(labels) for term in new.anti_affinity or old.anti_affinity),
+        affinity=tuple(dict.fromkeys(term.resolved(labels) for term in new.affinity + old.affinity)),
+        anti_affinity=tuple(dict.fromkeys(term.resolved(labels) for term in new.anti_affinity + old.anti_affinity)),
         preferences=tuple((weight, term.resolved(labels)) for weight, term in new.preferences or old.preferences),
-        spread=tuple(constraint.resolved(labels) for constraint in new.spread or old.spread),
-        ports=new.ports or old.ports,
+        spread=tuple({(c.topology_key, c.hard): c.resolved(labels) for c in old.spread + new.spread}.values()),
+        ports=tuple(dict.fromkeys(new.ports + old.ports)),
         opaque_volumes=new.opaque_volumes or old.opaque_volumes,
         resource_claims=new.resource_claims or old.resource_claims,
         scheduler=old.scheduler if new.scheduler == "default-scheduler" else new.scheduler,
@@ -57,9 +57,22 @@ def successor_spec(pod: Pod, template: Template | None, labels: Labels) -> PodSp
     )
 
 
-def _container(old: Container, new: Container, *, resized: bool) -> Container:
-    """A resize ends with its pod. Any other surplus came from admission, and will come again."""
-    requests = old.requests | new.requests if resized else largest((old.requests, new.requests))
+def _beyond(selector: Selector, stated: Iterable[Selector]) -> Selector:
+    """Its requirements on the labels that the template says nothing of."""
+    keys = {requirement.key for other in stated for requirement in other.requirements}
+    return Selector(tuple(requirement for requirement in selector.requirements if requirement.key not in keys))
+
+
+def _node_terms(old: tuple[NodeTerm, ...], new: tuple[NodeTerm, ...]) -> tuple[NodeTerm, ...]:
+    if not old or not new or old == new:
+        return new or old
+    added = dict.fromkeys(_beyond(term.labels, (other.labels for other in new)) for term in old)
+    return tuple(NodeTerm(term.labels & more, term.fields) for term in new for more in added)
+
+
+def _container(old: Container, new: Container) -> Container:
+    """A surplus may come from a resize, which ends with its pod, or from a webhook, which will add it again."""
+    requests = largest((old.requests, new.requests))
     return Container(old.name, old.image, old.role, requests, old.limits | new.limits, requests)
 
 

@@ -60,4 +60,6 @@ _PASSING_PREFIXES = (
 
 def is_passing(taint: Taint) -> bool:
     """Whether it reports a cordon, a node condition or an autoscaler's work, and not a wish to clear the node."""
-    return taint.key in REMOVAL_KEYS or taint.key.startswith(_PASSING_PREFIXES)
+    return (
+        taint.key in REMOVAL_KEYS or taint.key.startswith(_PASSING_PREFIXES) or taint.key.endswith("/agent-not-ready")
+    )

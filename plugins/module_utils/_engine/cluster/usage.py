@@ -26,6 +26,7 @@ class Usage:
     nodes: dict[str, Sample] = field(default_factory=dict)
     pods: dict[tuple[str, str], Sample] = field(default_factory=dict)  # by namespace and name
     earlier: dict[str, list[Sample]] = field(default_factory=dict)  # distinct samples of a node before its latest
+    departed: set[str] = field(default_factory=set)  # the uids of pods whose use was taken off their node's sample
 
     def of_pod(self, pod: Pod) -> Resources | None:
         sample = self.pods.get((pod.namespace, pod.name))

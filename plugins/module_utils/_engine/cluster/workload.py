@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from .pod import Owner, Pod, Ref
 from .selectors import EVERYTHING, Labels, Raw, Selector, label_selector, match_labels
@@ -10,6 +11,12 @@ from .spec import PodSpec, decode_spec
 
 REVISION = "controller-revision-hash"
 KNOWN_OWNERS = frozenset({"ReplicaSet", "StatefulSet", "ReplicationController", "DaemonSet", "Job"})
+_MAKERS = KNOWN_OWNERS | {"Deployment", "CronJob", "Node"}
+# The fields of a status that count all of an owner's pods, and those that have its latest template.
+_PROGRESS = {
+    "Deployment": ("replicas", "updatedReplicas"),
+    "DaemonSet": ("currentNumberScheduled", "updatedNumberScheduled"),
+}
 
 
 @dataclass(slots=True)
@@ -27,6 +34,7 @@ class Controller:
     annotations: Labels
     replicas: int | None  # None for a Job or a DaemonSet
     ready: int  # by its own status
+    daemons: int  # how many pods a DaemonSet should have
     selector: Selector
     template: Template | None  # None for a Deployment, whose ReplicaSets make its pods, and for what is scaled to zero
     changing: bool  # its controller has yet to finish with the latest edit
@@ -36,28 +44,35 @@ class Controller:
     retries: int | None  # how many more pods a Job may lose before it fails
 
 
-@dataclass(slots=True)
+@dataclass
 class Workload:
-    """The pods that serve one purpose: all those of a Deployment, or of any other owner."""
+    """The pods that serve one purpose, at one moment: all those of a Deployment, or of any other owner."""
 
     ref: Ref
     top: Controller | None
     controllers: list[Controller]  # the direct owners that we could read
     pods: list[Pod]
+    # The uids of those that are Ready, and neither leaving nor on a node that is down, where that mark goes stale.
+    serving: frozenset[str] = frozenset()
 
-    @property
+    @cached_property
+    def active(self) -> int:
+        return sum(pod.active for pod in self.pods)
+
+    @cached_property
     def replicas(self) -> int:
         """How many pods it should have."""
         if self.top and self.top.replicas is not None:
             return self.top.replicas
         wanted = [controller.replicas for controller in self.controllers if controller.replicas is not None]
-        return sum(wanted) if wanted else sum(pod.active for pod in self.pods)
+        if wanted:
+            return sum(wanted)
+        if self.ref.kind in KNOWN_OWNERS - {"StatefulSet"} or self.ref.kind == "CronJob":
+            return max(self.active, self.top.daemons if self.top else 0)
+        # Such an owner may wait until a pod is gone before it replaces it.
+        return len({pod.name for pod in self.pods if not pod.finished})
 
-    @property
-    def serving(self) -> int:
-        return sum(pod.serving for pod in self.pods)
-
-    @property
+    @cached_property
     def rolling(self) -> bool:
         if self.top and self.top.changing:
             return True
@@ -74,11 +89,14 @@ class Workload:
 
 
 def decode_owner(metadata: Raw) -> Owner | None:
-    """The controlling owner, or else the first."""
+    """The controlling owner. Any other only ties the object's life to its own, and would not replace it."""
     references = metadata.get("ownerReferences")
     if not references:
         return None
     raw = next((reference for reference in references if reference.get("controller")), references[0])
+    # A dump that was written by hand may leave the mark out.
+    if not raw.get("controller", raw["kind"] in _MAKERS):
+        return None
     kind, group = raw["kind"], (raw.get("apiVersion") or "").rpartition("/")[0]
     if kind in KNOWN_OWNERS and group not in ("", "apps", "batch", "extensions"):
         kind = f"{kind}.{group}"  # somebody else's StatefulSet is not the one whose ways we know
@@ -90,7 +108,7 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
     ref = Ref(metadata.get("namespace") or "default", kind, metadata["name"])
     replicas = None if kind in ("Job", "DaemonSet") else int(1 if spec.get("replicas") is None else spec["replicas"])
     generation = int(metadata.get("generation") or 0)
-    outdated = kind == "Deployment" and int(status.get("replicas") or 0) > int(status.get("updatedReplicas") or 0)
+    existing, updated = (int(status.get(key) or 0) for key in _PROGRESS.get(kind, ("", "")))
     return Controller(
         ref=ref,
         uid=metadata.get("uid") or "",
@@ -98,9 +116,10 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
         annotations=annotations,
         replicas=replicas,
         ready=int(status.get("readyReplicas") or 0),
+        daemons=int(status.get("desiredNumberScheduled") or 0),
         selector=_selector(kind, spec.get("selector")),
         template=_template(spec.get("template"), ref) if kind != "Deployment" and replicas != 0 else None,
-        changing=int(status.get("observedGeneration") or generation) < generation or outdated,
+        changing=int(status.get("observedGeneration") or generation) < generation or existing > updated,
         revision=status.get("updateRevision") if kind == "StatefulSet" else None,
         ordered=kind == "StatefulSet" and spec.get("podManagementPolicy") != "Parallel",
         deleting=bool(metadata.get("deletionTimestamp")),

@@ -113,9 +113,18 @@ class Admission:
             landing = self.lander.land(old, new, goal, wave)
         else:
             landing = Refusal(NO_DESTINATION, f"no node {problem.wanted}")
-        if isinstance(landing, Refusal) and landing.reason == NO_DESTINATION and not self._guards.require_destination:
+        homeless = isinstance(landing, Refusal) and landing.reason == NO_DESTINATION
+        if homeless and not self._guards.require_destination and self._worth_a_new_node(problem, old, new, goal):
             return Landing(useful=wanted | ~nodes.all, steered=wave.steered, late=True)
         return landing
+
+    def _worth_a_new_node(self, problem: Problem, old: Pod, new: Pod, goal: Goal) -> bool:
+        """A veto still holds, and so does the rule against preemption."""
+        if problem.whole:
+            return False
+        return self.lander.would_wait(old, new) or (
+            problem.ignores_room and not goal.wanted & self._scheduler.feasible(new)
+        )
 
     def _gather_vetoes(self, mandate: Mandate, problem: Problem, old: Pod, new: Pod, goal: Goal) -> None:
         mover, source = mandate.strategy, self._snapshot.nodes[old.node]
@@ -128,13 +137,11 @@ class Admission:
         if heat := self._heat:
             hot = heat.nodes & ~heat.room_for(heat.meter.arriving(old, new))
             vetoes.append(Veto(hot, Binds.ALL, "the node would be hot by real use"))
-        if label := self._guards.pool_label:
-            pool = self._scheduler.filters.around(source.name, label) or ~self._scheduler.filters.labelled(label)
-            vetoes.append(Veto(~pool, Binds.BALANCE, "it would leave its pool"))
+        vetoes.append(Veto(self._snapshot.nodes.all & ~mandate.pool(source), Binds.BALANCE, "it would leave its pool"))
         # A pod that comes back to its own node changes nothing there.
         others: NodeSet = ~source.bit if problem.anywhere else ANY
         for nodes, binds, why in sorted(vetoes, key=lambda veto: veto.binds is Binds.NONE):
-            if binds is Binds.ALL or (binds is Binds.BALANCE and (mover.balances or problem.anywhere)):
+            if binds is Binds.ALL or (binds is Binds.BALANCE and not problem.pressing):
                 goal.vetoes.append(Veto(nodes & others, binds, why))
             elif nodes:
                 goal.wishes.append(~(nodes & others))

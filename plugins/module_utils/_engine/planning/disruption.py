@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Set
 
-from ..cluster.pod import Pod, Ref
+from ..cluster.pod import IN_PROGRESS, Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.successor import changes_image
 from ..cluster.workload import KNOWN_OWNERS, Workload
@@ -12,7 +12,6 @@ from ..policy.model import Migration
 from .plan import Wave
 from .refusal import WAIT, Refusal
 
-IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
 _BUDGET = "disruption budget"
 
 
@@ -22,7 +21,7 @@ class Disruption:
         self._allow_downtime = allow_downtime
         self._migration = migration or Migration()
 
-    def check(self, pod: Pod, wave: Wave | None = None, evicted: Container[str] = ()) -> Refusal | None:
+    def check(self, pod: Pod, wave: Wave | None = None, evicted: Set[str] = frozenset()) -> Refusal | None:
         """Beside the moves of `wave`. `evicted` holds the uids of pods that may still look Ready but are going."""
         if pod.finished:
             return None
@@ -56,9 +55,17 @@ class Disruption:
             return Refusal("no owner", f"{workload.ref} is being deleted")
         if workload.rolling:
             return Refusal("rollout", f"{workload.ref} is in the middle of a change")
+        name = (controller.template.spec if controller and controller.template else pod.spec).priority_class
+        if (
+            name
+            and "PriorityClass" in snapshot.kinds
+            and name not in snapshot.priority_classes
+            and not name.startswith("system-")
+        ):
+            return Refusal("no successor", f"its PriorityClass {name} no longer exists, so a new pod would be refused")
         if not controller:
             return None
-        if controller.replicas is not None and sum(other.active for other in workload.pods) > workload.replicas:
+        if controller.replicas is not None and workload.active > workload.replicas:
             return Refusal("rollout", f"{workload.ref} is scaling down")
         if controller.template and changes_image(pod, controller.template):
             return Refusal("rollout", f"it would come back at another revision: {controller.ref} now has other images")
@@ -67,7 +74,7 @@ class Disruption:
         return None
 
     def _downtime(self, pod: Pod, workload: Workload, wave: Wave) -> Refusal | None:
-        job = pod.owner_kind == "Job"
+        job = _is_job(pod)
         if not self._allow_downtime and _interrupts(pod, workload):
             if job:
                 return Refusal("running Job", "it would lose its work; allow_downtime lets it move")
@@ -85,12 +92,9 @@ class Disruption:
             )
         return None
 
-    def _availability(self, pod: Pod, workload: Workload, wave: Wave, evicted: Container[str]) -> Refusal | None:
+    def _availability(self, pod: Pod, workload: Workload, wave: Wave, evicted: Set[str]) -> Refusal | None:
         replicas, ordered = workload.replicas, bool(workload.top and workload.top.ordered)
-        others = sum(
-            p.serving and p is not pod and p.uid not in evicted and IN_PROGRESS not in p.annotations
-            for p in workload.pods
-        )
+        others = len(workload.serving) - len(workload.serving & evicted) - (pod.uid in workload.serving)
         down, moving = replicas - 1 - others, wave.held[workload.ref]
         if pod.ready:
             # Whatever the policy allows, one pod stays Ready.
@@ -128,15 +132,19 @@ class Disruption:
         return WAIT if wave.spends(budget) else Refusal(_BUDGET, f"the budget {budget.name} allows no disruption")
 
 
+def _is_job(pod: Pod) -> bool:
+    return pod.owner_kind == "Job" or (pod.spec.runs_once and pod.owner_kind not in KNOWN_OWNERS)
+
+
 def _interrupts(pod: Pod, workload: Workload) -> bool:
-    if pod.owner_kind == "Job":
+    if _is_job(pod):
         return pod.phase == "Running"
     return pod.serving and workload.replicas <= 1
 
 
 def _waits_for_another(pod: Pod, workload: Workload) -> bool:
     """An ordered StatefulSet would not create it again while a pod with a lower ordinal is down."""
-    down = (other for other in workload.pods if not other.serving)
+    down = (other for other in workload.pods if other.uid not in workload.serving)
     return len(workload.pods) < workload.replicas or any(
         (len(p.name), p.name) < (len(pod.name), pod.name) for p in down
     )

@@ -47,7 +47,7 @@ class Lander:
                 snapshot.put(old.leaving())
                 if feasible := scheduler.feasible(new):
                     scenes.append(scheduler.rank(new, feasible))
-                elif self._would_preempt(new):
+                elif scheduler.would_preempt(new):
                     return Refusal(
                         NO_DESTINATION, "until it is gone, its successor could only start by preempting other pods"
                     )
@@ -77,15 +77,13 @@ class Lander:
             or any(self._snapshot.stances_toward(new))
         )
 
-    def _would_preempt(self, new: Pod) -> bool:
-        nodes = self._snapshot.nodes.all
-        for fault, passing in self._scheduler.checks(new):
-            nodes &= nodes if fault.startswith("short of") else passing
-        return any(
-            pod.spec.priority < new.spec.priority
-            for node in self._snapshot.nodes.among(nodes)
-            for pod in node.pods.values()
-        )
+    def would_wait(self, old: Pod, new: Pod) -> bool:
+        """Whether the successor would stay Pending, which is what makes an autoscaler add a node."""
+        self._snapshot.drop(old)
+        try:
+            return not self._scheduler.feasible(new) and not self._scheduler.would_preempt(new)
+        finally:
+            self._snapshot.put(old)
 
     def _explain(self, new: Pod, goal: Goal, feasible: NodeSet, scenes: list[Ranking]) -> str:
         among = goal.wanted & goal.needed

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from ..cluster.pod import Pod, Ref
+from ..cluster.pod import IN_PROGRESS, Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..policy.model import Migration, Policy
 from ..strategies.base import Strategy
-from .disruption import IN_PROGRESS
 from .guards import DEFAULT_MAX_EVICTIONS, Guards
 from .plan import Move, Pace, Wave
 from .refusal import LIMIT, WAIT, Refusal

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from ..cluster.nodeset import NodeSet
+from ..cluster.node import Node
+from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import ASSUMED, Pod
 from ..cluster.snapshot import Snapshot
 from ..policy.model import Policy, Profile
 from ..scheduler.model import Scheduler
 from ..strategies.base import Context, Rank, Strategy
+from ..strategies.utilization import pools
 from .disruption import Disruption
 from .guards import Guards
 from .history import History
@@ -33,13 +35,14 @@ class Mandate:
         self._protections = Protections(snapshot, profile.evictor)
         self._selector = guards.scope.nodes & policy.nodes & profile.nodes
         self._spare_cordoned = policy.spare_cordoned
+        self._pooled = bool(guards.pool_label) or policy.usual_pools
         self._guards = guards
         self._snapshot = snapshot
         self._scheduler = scheduler
         self._history = history
         self._standings: dict[Pod, Rank] = {}
         self.strategy = strategy.bind(
-            Context(snapshot, scheduler, self.nodes, self.movable, self.standing, guards.pool_label)
+            Context(snapshot, scheduler, self.nodes, self.movable, self.standing, guards.pool_label, self.pool)
         )
 
     def nodes(self) -> NodeSet:
@@ -49,6 +52,16 @@ class Mandate:
             return usable & nodes.select(self._selector)
 
         return self._scheduler.filters.remember(self, answer)
+
+    def pool(self, node: Node) -> NodeSet:
+        nodes, label = self._snapshot.nodes, self._guards.pool_label
+        if not self._pooled:
+            return nodes.all
+
+        def answer() -> dict[str, NodeSet]:
+            return {name: node_set(members) for name, members in pools(nodes, label, usual=True).items()}
+
+        return self._scheduler.filters.remember(("pools", label), answer).get(node.pool(label), 0)
 
     def standing(self, pod: Pod) -> Rank:
         rank = self._standings.get(pod)

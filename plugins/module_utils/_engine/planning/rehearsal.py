@@ -6,15 +6,12 @@ from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial
 
-from ..cluster.pod import ASSUMED, Pod
+from ..cluster.pod import ASSUMED, NEW_NODE, Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..scheduler.model import Scheduler
 from ..strategies.make_room import queue_order
 from .plan import Move, Wave
-
-# Where a pod goes that has no destination, on a cluster that adds nodes on demand.
-_NEW_NODE = "(a new node)"
 
 
 class Rehearsal:
@@ -33,7 +30,7 @@ class Rehearsal:
         if old and not old.terminating:
             self._put(old.leaving())
         if move.new:
-            self._put(move.new.booked(move.landing.node or _NEW_NODE, ASSUMED, ready=False))
+            self._put(move.new.booked(move.landing.node or NEW_NODE, ASSUMED, ready=False))
         self.shift_use(move.pod, move.pod.node, -1)
         self.shift_use(move.pod, move.landing.node, 1, move.new)
         if (job := self._snapshot.controller_of(move.pod)) and job.retries is not None and not move.pod.finished:
@@ -48,6 +45,9 @@ class Rehearsal:
                 self._journal.append(partial(usage.shift, node, sample.use, -sign))
                 self._journal.append(partial(self._snapshot.nodes.touch, node))
                 self._snapshot.nodes.touch(node)
+                if node == old.node and sign < 0:
+                    usage.departed.add(old.uid)
+                    self._journal.append(partial(usage.departed.discard, old.uid))
                 if new:
                     usage.pods[new.namespace, new.name] = sample
 

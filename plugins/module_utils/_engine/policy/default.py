@@ -27,5 +27,6 @@ DEFAULT_POLICY = Policy(
             evictor=Evictor(protections=DEFAULT_PROTECTIONS | {"PodsWithPVC"}, known_owners_only=True),
         ),
     ),
+    usual_pools=True,
     spare_cordoned=True,
 )

@@ -89,6 +89,7 @@ class Policy:
     grace_period: int | None = None
     report_failures: bool = False  # record an Event when an eviction is refused
     prometheus: PrometheusProvider | None = None
+    usual_pools: bool = False  # without `pool_label`, go by the pool labels of the usual platforms
     spare_cordoned: bool = False  # take no pod off a cordoned node
     not_applying: tuple[str, ...] = ()  # each key that has no bearing on a single run, and why
 

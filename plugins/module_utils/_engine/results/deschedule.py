@@ -12,7 +12,7 @@ from ..cluster.times import format_time
 from ..execution.run import Run
 from ..planning.plan import Kept, Move, Unresolved
 from ..planning.planner import Planner
-from ..strategies.high_node_utilization import HighNodeUtilization
+from ..strategies.high_node_utilization import HighNodeUtilization, lodgers
 from .diff import diff
 from .misspellings import check_label, check_scope
 from .portrait import Portrait, Row
@@ -89,7 +89,9 @@ def _message(run: Run, moves: list[Move]) -> str:
     elif plan.stopped:
         text = "Nothing was evicted."
     elif plan.unresolved:
-        text = f"Nothing can be moved: {plan.unresolved[0].problem}, but {plan.unresolved[0].reason}."
+        first = plan.unresolved[0]
+        subject = f"For {first.pod}, " if first.pod and first.pod.node else ""
+        text = f"Nothing can be moved. {subject}{first.problem}: {first.reason}."
     elif plan.kept:
         kept = next(iter(plan.kept.values()))
         text = f"Nothing to do: the pods in question stay by design, such as {kept.pod} ({kept.refusal.reason})."
@@ -210,7 +212,7 @@ def _freed(planner: Planner | None) -> Row:
         for mandate in (planner.mandates if planner else ())
         if isinstance(strategy := mandate.strategy, HighNodeUtilization)
         for node in strategy.context.snapshot.nodes.among(strategy.emptying)
-        if not strategy.tenants(node)
+        if not lodgers(node)
     }
     return {"nodes": sorted(freed), "allocatable": total(node.allocatable for node in freed.values())}
 

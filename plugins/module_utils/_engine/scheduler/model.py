@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from ..cluster.node import Node
 from ..cluster.nodeset import Column, NodeSet
@@ -22,6 +23,7 @@ from .tiers import Tiers, add, rescale, tally
 from .volumes import Volumes
 
 _MIB = 1024**2
+_SHORT = "short of"
 # Up to this many nodes, every prediction scores them all.
 _SMALL = 100
 
@@ -71,7 +73,7 @@ class Scheduler:
         for port in spec.ports:
             yield f"with host port {port.port} in use", ~self._port_taken(port)
         for resource, amount in spec.requests.items():
-            yield f"short of {resource}", self.free(resource).at_least(amount)
+            yield f"{_SHORT} {resource}", self.free(resource).at_least(amount)
         for skew in self.spreading.skews(pod, self.spreading.constraints(pod, profile, hard=True)):
             yield f"against its spread by {skew.constraint.topology_key}", self.spreading.within(pod, skew)
         if spec.affinity:
@@ -85,6 +87,32 @@ class Scheduler:
             if not nodes:
                 break
         return nodes
+
+    def within_reach(self, pod: Pod) -> NodeSet:
+        """Where it could go if other pods made way."""
+        spec, filters = pod.spec, self.filters
+        nodes = filters.schedulable(spec) & filters.tolerated(spec) & filters.affinity(spec)
+        for constraint in spec.spread:
+            nodes &= filters.labelled(constraint.topology_key) if constraint.hard else nodes
+        if spec.affinity:
+            nodes &= self.affinity.attracted(pod, self.affinity.companions(pod))
+        return nodes & self._volumes.reach(pod)
+
+    def would_preempt(self, pod: Pod) -> bool:
+        """Whether a pod that fits nowhere could make its way by having less important pods evicted."""
+        spec, snapshot = pod.spec, self._snapshot
+        full = self._nodes.all
+        for fault, passing in self.checks(pod):
+            full &= full if fault.startswith(_SHORT) else passing
+        hindrances = chain(
+            (other for node in self._nodes.among(full) for other in node.pods.values()),
+            (other for port in spec.ports for other in snapshot.port_users[port.port].values()),
+            (other for term in spec.anti_affinity for other in snapshot.pods_matching(term)),
+            (other for other, stance, _ in snapshot.stances_toward(pod) if stance == "forbids"),
+            (other for c in spec.spread if c.hard for other in snapshot.placed.select(pod.namespace, c.selector)),
+        )
+        reach = self.within_reach(pod)
+        return any(other.spec.priority < spec.priority and self._nodes[other.node].bit & reach for other in hindrances)
 
     def explain(self, pod: Pod, among: NodeSet) -> str:
         """Why these nodes fail, each counted for the first filter that it fails."""

@@ -51,6 +51,12 @@ class Volumes:
         for driver, claims in by_driver.items():
             yield f"at the attach limit of {driver}", self._attachable(pod.namespace, driver, claims)
 
+    def reach(self, pod: Pod) -> NodeSet:
+        nodes = self._snapshot.nodes.all
+        for volume in filter(None, (self._volume(pod.namespace, name) for name in pod.claims)):
+            nodes &= self._reach(volume)
+        return nodes
+
     def _volume(self, namespace: str, name: str) -> Volume | None:
         claim = self._snapshot.claims.get((namespace, name))
         return self._snapshot.volumes.get(claim.volume or "") if claim else None

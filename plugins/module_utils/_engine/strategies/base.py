@@ -32,11 +32,13 @@ class Context:
     # The order of eviction, lowest first: priority, then QoS, then replicated before single.
     standing: Callable[[Pod], Rank]
     pool_label: str | None
+    # The nodes of the same pool, which are all where there are no pools.
+    pool: Callable[[Node], NodeSet]
 
 
 class Binds(Enum):
     ALL = "every move"
-    BALANCE = "moves for balance; one that mends a broken constraint avoids these nodes if it can"
+    BALANCE = "moves for balance; a pressing one avoids these nodes if it can"
     NONE = "no move; each avoids these nodes if it can"
 
 
@@ -63,11 +65,16 @@ class Problem(ABC):
     whole = False
     # A pod is moved only if one of the nodes of `aim` could take it.
     insists = False
+    # It mends what a pod cannot do without, so it may upset the balance.
+    pressing = False
+    # It is a matter of counts, so with `require_destination: false` it does not matter that the other nodes are full.
+    ignores_room = False
     # What the nodes of `destinations` are, to follow "no node".
     wanted = "would mend it"
 
     strategy: Strategy
     node: Node | None = None
+    namespace: str | None = None  # where the problem is within one
     pod: Pod | None = None  # where the problem is one pod's
 
     @abstractmethod
@@ -77,6 +84,10 @@ class Problem(ABC):
     @abstractmethod
     def remedies(self) -> Iterator[Remedy]:
         """The best first."""
+
+    def achieved(self) -> bool:
+        """Whether a `whole` remedy has done what it was for."""
+        return not self.describe()
 
     def obstacle(self) -> str | None:
         """Why there is no remedy to propose."""
@@ -175,11 +186,12 @@ class Strategy(ABC):
 class PodProblem(Problem):
     """Something is wrong with one pod, and it is that pod that has to go."""
 
+    pressing = True
     pod: Pod
 
     def __init__(self, strategy: Strategy, pod: Pod, fault: Callable[[Pod], str | None]) -> None:
         self.strategy = strategy
-        self.pod = pod
+        self.pod, self.namespace = pod, pod.namespace
         self.node = strategy.context.snapshot.nodes[pod.node]
         self._fault = fault
 

@@ -45,13 +45,18 @@ class RemoveDuplicates(Strategy):
         return bool(pod.owner) and not pod.static and self.scope.has_pod(pod) and not pod.owned_by(self.excluded_owners)
 
     def copies(self, pod: Pod) -> list[Pod]:
+        """Those in its pool, and those that wait for a node."""
+        nodes = self.context.snapshot.nodes
         siblings = self.context.snapshot.siblings(pod.owner.ref) if pod.owner else []
-        return [p for p in siblings if p.active and (p.spec is pod.spec or _images(p.spec) == _images(pod.spec))]
+        copies = [p for p in siblings if p.active and (p.spec is pod.spec or _images(p.spec) == _images(pod.spec))]
+        elsewhere = nodes.all & ~self.context.pool(nodes[pod.node])
+        return [p for p in copies if not nodes[p.node].bit & elsewhere] if elsewhere else copies
 
     def share(self, pod: Pod, copies: int) -> int:
         """How many copies a node may keep. Room is left aside, as upstream does."""
         successor = self.context.snapshot.successor_spec(pod)
-        nodes = (self.context.scheduler.filters.eligible(successor) & self.context.nodes()).bit_count()
+        pool = self.context.pool(self.context.snapshot.nodes[pod.node])
+        nodes = (self.context.scheduler.filters.eligible(successor) & self.context.nodes() & pool).bit_count()
         return -(-copies // nodes) if nodes > 1 else copies
 
     def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
@@ -67,6 +72,7 @@ class RemoveDuplicates(Strategy):
 
 
 class _Crowd(Problem):
+    ignores_room = True
     wanted = "has less than its share of these pods"
     strategy: RemoveDuplicates
     node: Node
@@ -74,7 +80,7 @@ class _Crowd(Problem):
     def __init__(self, strategy: RemoveDuplicates, node: Node, example: Pod) -> None:
         self.strategy = strategy
         self.node = node
-        self._example = example
+        self._example, self.namespace = example, example.namespace
 
     def _count(self) -> tuple[list[Pod], int, int]:
         copies = self.strategy.copies(self._example)

@@ -16,6 +16,13 @@ from .base import Binds, Problem, Remedy, Strategy, Veto
 from .utilization import Percentages, read_percentages
 
 
+def lodgers(node: Node) -> list[Pod]:
+    """The pods that an autoscaler would have to move before it removed the node."""
+    return [
+        pod for pod in node.pods.values() if not pod.terminating and pod.owner_kind != "DaemonSet" and not pod.static
+    ]
+
+
 @dataclass(kw_only=True)
 class HighNodeUtilization(Strategy):
     name = "HighNodeUtilization"
@@ -39,11 +46,10 @@ class HighNodeUtilization(Strategy):
         )
 
     def tenants(self, node: Node) -> list[Pod]:
-        """The pods that keep the node from being empty."""
+        """The pods that have to go."""
         return [
             pod
-            for pod in node.pods.values()
-            if not pod.terminating and pod.owner_kind != "DaemonSet" and not pod.static
+            for pod in lodgers(node)
             if not self.only_thresholding or not self.thresholds.keys().isdisjoint(pod.spec.requests)
         ]
 
@@ -89,6 +95,9 @@ class _Sparse(Problem):
             return None
         shares = ", ".join(f"{name} {share:.1f}%" for name, share in self.strategy.shares(self.node).items())
         return f"{self.node.name} is little used ({shares}) and could be emptied"
+
+    def achieved(self) -> bool:
+        return not self.strategy.tenants(self.node)
 
     def obstacle(self) -> str | None:
         return (

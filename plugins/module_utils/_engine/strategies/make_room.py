@@ -12,6 +12,7 @@ from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, PODS, Resources, format_quantity
 from ..cluster.scope import Scope
+from ..cluster.spec import PodSpec
 from .arguments import Fields
 from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
 
@@ -29,6 +30,7 @@ class MakeRoomForPendingPods(Strategy):
     waiting: Scope = field(default_factory=Scope)
     max_moves: int = 10
     reserved: dict[str, Node] = field(default_factory=dict, init=False)  # by the uid of the waiting pod
+    hopeless: set[PodSpec] = field(default_factory=set, init=False)  # replicas need not repeat a search that failed
 
     @classmethod
     def read(cls, args: Fields) -> Self:
@@ -40,6 +42,7 @@ class MakeRoomForPendingPods(Strategy):
 
     def problems(self) -> list[Problem]:
         self.reserved.clear()
+        self.hopeless.clear()
         pods = (pod for pod in self.context.snapshot.waiting.values() if not pod.spec.gated and not pod.nominated)
         return [_Waiting(self, pod) for pod in sorted(filter(self.waiting.has_pod, pods), key=queue_order)]
 
@@ -58,7 +61,7 @@ def queue_order(pod: Pod) -> Rank:
 
 
 class _Waiting(Problem):
-    whole = True
+    whole = pressing = True
     wanted = "other than the one being cleared can take it"
     strategy: MakeRoomForPendingPods
     pod: Pod
@@ -66,7 +69,8 @@ class _Waiting(Problem):
     def __init__(self, strategy: MakeRoomForPendingPods, pod: Pod) -> None:
         self.strategy = strategy
         self._context = strategy.context
-        self.pod = self._context.snapshot.as_scheduled(pod)
+        self.pod, self.namespace = self._context.snapshot.as_scheduled(pod), pod.namespace
+        self._template = pod.spec
 
     def describe(self) -> str | None:
         if self.pod.uid not in self._context.snapshot.waiting:
@@ -75,7 +79,8 @@ class _Waiting(Problem):
         return f"{self.pod} is waiting for a node with room for {', '.join(needs) or 'one more pod'}"
 
     def _candidates(self) -> list[Node]:
-        nodes = self._context.scheduler.filters.eligible(self.pod.spec) & self._context.nodes()
+        scheduler = self._context.scheduler
+        nodes = scheduler.within_reach(self.pod) & scheduler.filters.open & self._context.nodes()
         needs = self.pod.spec.requests.items()
         return [
             node
@@ -87,6 +92,8 @@ class _Waiting(Problem):
         scheduler, nodes = self._context.scheduler, self._context.snapshot.nodes
         if doubt := scheduler.doubt(self.pod):
             return doubt
+        if self._template in self.strategy.hopeless:
+            return self.dead_end()
         if not self._candidates():
             faults = scheduler.explain(self.pod, nodes.all)
             return f"only a new node can help: it would fit on none even if that were empty ({faults})"
@@ -107,6 +114,8 @@ class _Waiting(Problem):
             sets = [pods for search in searches for pods in islice(search.sets(size), _SETS_PER_NODE)]
             for pods in sorted(sets, key=self._cost)[:_TRIALS]:
                 yield Remedy(tuple(sorted(pods, key=queue_order, reverse=True)), (size,))
+        if not self.pod.claims:
+            self.strategy.hopeless.add(self._template)
 
     def _cost(self, pods: list[Pod]) -> tuple[list[Rank], int]:
         return sorted(map(self._context.standing, pods), reverse=True), sum(pod.spec.scored[CPU] for pod in pods)
@@ -142,6 +151,7 @@ class _Waiting(Problem):
         return bool(homes)
 
     def begun(self, remedy: Remedy) -> None:
+        self.strategy.hopeless.clear()
         self.strategy.reserved[self.pod.uid] = self._context.snapshot.nodes[remedy.pods[0].node]
 
     def awaited(self) -> Pod:

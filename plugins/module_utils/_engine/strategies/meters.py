@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..cluster.node import Node
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY, Resources
+from ..cluster.quantity import CPU, MEMORY, PODS, Resources
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import MAX_AGE, METRICS_API, Usage
 
@@ -48,7 +48,11 @@ class UseMeter(Meter):
 
     def node(self, node: Node, resource: str) -> int:
         sample = self._usage.nodes.get(node.name)
-        return sample.use.get(resource, 0) if sample and resource in (CPU, MEMORY) else node.load(resource)
+        if not sample or resource not in (CPU, MEMORY):
+            return node.load(resource)
+        pods = node.pods.values() if node.leaving.get(PODS) else ()
+        leaving = (self._usage.of_pod(pod) for pod in pods if pod.terminating and pod.uid not in self._usage.departed)
+        return sample.use.get(resource, 0) - sum(use.get(resource, 0) for use in leaving if use)
 
     def pod(self, pod: Pod) -> Resources | None:
         use = self._usage.of_pod(pod)

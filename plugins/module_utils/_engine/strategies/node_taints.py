@@ -61,4 +61,4 @@ class RemovePodsViolatingNodeTaints(Strategy):
                     yield Veto(nodes & self.context.nodes(), Binds.ALL, f"it would not tolerate {taint}")
 
     def idle(self) -> str:
-        return "every pod tolerates its node's taints"
+        return "no pod is on a node with a taint that should drive it off"

@@ -117,6 +117,10 @@ class _Overload(Problem):
             f"{survey.percent(node, name):.1f}% against {survey.low[name]:.3g}%"
         )
 
+    def dead_end(self) -> str:
+        blind = sum(self._survey.meter.pod(pod) is None for pod in self.node.pods.values())
+        return f"{blind} of its pods have no metrics, so we cannot tell which to move" if blind else super().dead_end()
+
     def remedies(self) -> Iterator[Remedy]:
         """The pod that covers most of the excess comes first, and of those that cover it all, the smallest."""
         excess = self._survey.excess(self.node)

@@ -56,3 +56,4 @@ class Renewal(Strategy):
 
 class _Worn(PodProblem):
     anywhere = True
+    pressing = False

@@ -61,12 +61,14 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy):
 
 
 class _Uneven(Problem):
+    ignores_room = True
     wanted = "is in a domain with fewer of these pods"
     strategy: RemovePodsViolatingTopologySpreadConstraint
 
     def __init__(self, strategy: RemovePodsViolatingTopologySpreadConstraint, example: Pod, constraint: Spread) -> None:
         self.strategy = strategy
-        self._example = example
+        self._example, self.namespace = example, example.namespace
+        self.pressing = constraint.hard
         self._constraint = constraint
         self._snapshot = strategy.context.snapshot
 
