@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import heapify, heappop, heappush
 
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
@@ -125,6 +126,7 @@ class _Overload(Problem):
         """The pod that covers most of the excess comes first, and of those that cover it all, the smallest."""
         excess = self._survey.excess(self.node)
         weighted = [(name, over, self.strategy.weight(self._survey, name)) for name, over in excess.items()]
+        known: dict[tuple[int, ...], float] = {}
         for standing, candidates in self._candidates:
             ranked = []
             for place, (load, _) in enumerate(candidates):
@@ -134,11 +136,29 @@ class _Overload(Problem):
                     covered += weight * (share if share < 1 else 1)
                     size += weight * share
                 if size:
-                    ranked.append((-covered, size, place))
-            for uncovered, size, place in sorted(ranked):
-                pod = self.node.pods.get(candidates[place][1])
-                if pod and not pod.terminating:
-                    yield Remedy((pod,), (*standing, uncovered, size))
+                    ranked.append((-covered, size, place, False))
+            heapify(ranked)
+            while ranked:
+                worth, size, place, discounted = heappop(ranked)
+                load, uid = candidates[place]
+                if not (pod := self.node.pods.get(uid)) or pod.terminating:
+                    continue
+                if not discounted and (odds := self._odds(pod, load, known)) < 1:
+                    heappush(ranked, (worth * odds, size, place, True))
+                else:
+                    yield Remedy((pod,), (*standing, worth, size))
+
+    def _odds(self, pod: Pod, load: Resources, known: dict[tuple[int, ...], float]) -> float:
+        """Where the scheduler samples, a smaller pod that fits on many nodes can be worth more than a larger one.
+
+        The chance is cubed, since a useless landing wastes its eviction, calls for another, and ties up its workload.
+        """
+        scheduler, nodes = self.strategy.context.scheduler, self.strategy.context.snapshot.nodes.all
+        amounts = tuple(load.values())
+        if amounts not in known:
+            room = self._survey.room_for(load) if scheduler.samples(pod, nodes) else 0
+            known[amounts] = scheduler.chance_to_see(pod, room, nodes) ** 3 if room else 1
+        return known[amounts]
 
     @cached_property
     def _candidates(self) -> list[tuple[Rank, list[tuple[Resources, str]]]]:
