@@ -9,7 +9,7 @@ from ..plugin_utils._options import options
 DOCUMENTATION = r"""
 name: private_options
 short_description: Turn role variables into module options (private)
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

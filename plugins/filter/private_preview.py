@@ -11,7 +11,7 @@ from ..plugin_utils._results import Row
 DOCUMENTATION = r"""
 name: private_preview
 short_description: Lay out a plan for the terminal (private)
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

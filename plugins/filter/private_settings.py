@@ -9,7 +9,7 @@ from ..plugin_utils._settings import settings
 DOCUMENTATION = r"""
 name: private_settings
 short_description: Check a role's own variables (private)
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

@@ -10,7 +10,7 @@ from ..plugin_utils._stats import stats
 DOCUMENTATION = r"""
 name: private_stats
 short_description: Choose what a role publishes (private)
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

@@ -10,7 +10,7 @@ from ..plugin_utils._results import Results, Row
 DOCUMENTATION = r"""
 name: private_text
 short_description: Lay out a role's results for the terminal (private)
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

@@ -9,7 +9,7 @@ from ..plugin_utils._twins import twins
 DOCUMENTATION = r"""
 name: private_twins
 short_description: Find the hosts that are one cluster (private)
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.parameters import env_fallback
 
 from ._engine.errors import EvenkeelError
-from ._engine.sources.secrets import secrets_in_kubeconfig, secrets_in_url
+from ._engine.sources.secrets import logins_in, pasted_key, secrets_in_kubeconfig, secrets_in_url
 
 try:
     # The ansible-core that has this masks only what is registered with it, and ignores no_log_values.
@@ -78,6 +78,13 @@ SCOPE_SPEC: dict[str, dict[str, Any]] = {
 
 # What K8S_AUTH_HOST and the variables beside it say about one cluster.
 _OF_THE_HOST = ("host", "api_key", "username", "password", "validate_certs", "ca_cert", "client_cert", "client_key")
+# The options that are not secret as a whole, and what finds the secrets in each.
+_SECRETS_WITHIN: dict[str, Callable[[object], Iterator[str]]] = {
+    "kubeconfig": secrets_in_kubeconfig,
+    **dict.fromkeys(("host", "proxy"), secrets_in_url),
+    **dict.fromkeys(("client_key", "key_file", "client_cert", "cert_file"), pasted_key),
+    **dict.fromkeys(("policy", "prometheus"), logins_in),
+}
 
 
 class _Module(AnsibleModule):
@@ -86,12 +93,9 @@ class _Module(AnsibleModule):
         super()._load_params()  # type: ignore[no-untyped-call]
         self._settle_connection(self.params)
         self._with_secrets: list[str] = []
-        for name, find in (("kubeconfig", secrets_in_kubeconfig), ("host", secrets_in_url), ("proxy", secrets_in_url)):
+        for name, find in _SECRETS_WITHIN.items():
             if secrets := set(find(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}"))):
                 self._mask(name, secrets)
-        prometheus = self.params.get("prometheus")
-        if isinstance(prometheus, dict) and (secrets := set(secrets_in_url(prometheus.get("url")))):
-            self._mask("prometheus", secrets)
 
     def _mask(self, option: str, secrets: set[str]) -> None:
         self._with_secrets.append(option)
@@ -116,7 +120,11 @@ class _Module(AnsibleModule):
                 elif name not in params:
                     params[name] = params.pop(spelling)
         # A task that names its cluster must not be led to another by variables that a job's credential has set.
-        if params.keys() & {"kubeconfig", "context"} and "host" not in params and os.environ.get("K8S_AUTH_HOST"):
+        theirs = os.environ.get("K8S_AUTH_HOST", "").rstrip("/")
+        own = (
+            str(params["host"]).rstrip("/") != theirs if "host" in params else params.keys() & {"kubeconfig", "context"}
+        )
+        if theirs and own:
             params.update({name: None for name in _OF_THE_HOST if name not in params})
 
 
@@ -124,8 +132,8 @@ def run(
     argument_spec: dict[str, Any], job: Callable[[AnsibleModule], dict[str, Any]], **module_options: Any
 ) -> NoReturn:
     """Run a module: the job gets its checked arguments and returns the result."""
-    # A cluster is millions of objects that live to the end, which the default threshold would scan again and again.
-    gc.set_threshold(100_000)
+    # A cluster is millions of objects that live to the end. Searching them for cycles would take a third of the time.
+    gc.disable()
     with contextlib.suppress(KeyError, OSError):
         os.chdir(os.environ["_EVENKEEL_START"])
     options = {"supports_check_mode": True, **module_options}
@@ -134,6 +142,7 @@ def run(
         result = job(module)
     except EvenkeelError as error:
         result = {"failed": True, "msg": str(error)}
+    gc.freeze()  # Python would otherwise search them once more as it exits.
     for warning in result.pop("warnings", None) or ():
         module.warn(warning)
     if result.get("failed"):

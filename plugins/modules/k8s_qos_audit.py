@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: k8s_qos_audit
 short_description: Audit the requests, limits, QoS classes and budgets of workloads
-version_added: 0.1.0
+version_added: 1.0.0
 author:
   - The evenkeel.k8s developers
 description:

@@ -11,7 +11,7 @@ description:
   - Applies the manifests server-side, and deletes the other objects that it made under the same O(name).
   - Fails before any write if a manifest is invalid, or if its object exists and belongs to someone else.
   - Replaces an object whose immutable fields differ, and a Job that has failed.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection

@@ -10,7 +10,7 @@ description:
   - B(Private to the roles of this collection.) It may change or go in any release.
   - Validates a policy, converts it to v1alpha2, and tells which rights it needs. It writes nothing.
   - Fails if that release of the descheduler cannot run the policy.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection
@@ -72,8 +72,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._adapter import run
-from ..module_utils._engine.errors import InputError
-from ..module_utils._engine.execution.descheduler_release import check_priority_classes, logins_in, prepare
+from ..module_utils._engine.execution.descheduler_release import check_priority_classes, prepare
 from ..module_utils._engine.policy.upstream import to_upstream
 from ..module_utils._engine.sources.connection import connect
 
@@ -87,12 +86,8 @@ ARGUMENT_SPEC: dict[str, Any] = {
 
 def job(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    try:
-        policy = to_upstream(options["policy"], options["policy_file"])
-        result = prepare(policy, options["version"], module.no_log_values)
-    except InputError:
-        module.no_log_values.update(logins_in(str(options["policy"])))
-        raise
+    policy = to_upstream(options["policy"], options["policy_file"])
+    result = prepare(policy, options["version"], module.no_log_values)
     if not options["offline"]:
         check_priority_classes(connect(options), policy)
     return result

@@ -9,7 +9,7 @@ short_description: Find out who provides the metrics API (private)
 description:
   - B(Private to the roles of this collection.) It may change or go in any release.
   - Tells the cluster's version, and whether someone else provides C(metrics.k8s.io). It writes nothing.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection

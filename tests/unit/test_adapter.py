@@ -24,7 +24,7 @@ from plugins.module_utils._engine.errors import InputError
 def refuse(message):
     raise InputError(message)
 
-run(SCOPE_SPEC, lambda module: {job})
+run(SCOPE_SPEC | dict.fromkeys(("policy", "prometheus"), dict(type="raw")), lambda module: {job})
 """
 KUBECONFIG = {
     "current-context": "prod",
@@ -91,6 +91,18 @@ def test_the_secrets_in_a_kubeconfig_are_masked_and_nothing_else(run_module, kub
     assert result["node"] == "prod-1 on https://a.test"
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"policy": {"metricsProviders": [{"prometheus": {"url": "https://ann:s3cret@a.test"}}]}},
+        {"prometheus": "url=https://ann:s3cret@a.test"},
+        {"key_file": "-----BEGIN PRIVATE KEY-----\ns3cret\n-----END PRIVATE KEY-----"},
+    ],
+)
+def test_a_login_in_any_url_and_a_pasted_key_are_masked(run_module, given):
+    assert "s3cret" not in json.dumps(run_module("{'got': module.params}", **given))
+
+
 def test_secrets_are_masked_when_the_arguments_are_refused(run_module):
     result = run_module(kubeconfig=KUBECONFIG, host="https://ann:s3cret@a.test", max_rows="many", api_key="s3cret-9")
     assert "max_rows" in result["msg"]
@@ -119,6 +131,8 @@ def test_a_task_that_names_its_cluster_is_not_led_to_another(run_module):
     variables = {"HOST": "https://prod.test", "API_KEY": "s3cret", "VERIFY_SSL": "False"}
     got = run_module("{'got': module.params}", variables, kubeconfig="staging")["got"]
     assert (got["host"], got["api_key"], got["validate_certs"]) == (None, None, None)
+    assert run_module("{'got': module.params}", variables, host="https://staging.test")["got"]["api_key"] is None
+    assert run_module("{'got': module.params}", variables, host="https://prod.test/")["got"]["api_key"]
 
 
 @pytest.mark.parametrize(("fragment", "spec"), [(connection, CONNECTION_SPEC), (scope, SCOPE_SPEC)])

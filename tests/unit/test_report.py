@@ -28,7 +28,10 @@ def really(planned, **fields):
 def test_the_terminal_stays_short_on_a_large_cluster_and_counts_what_it_leaves_out(tmp_path):
     lines = result_lines(results(uneven(300), tmp_path, max_rows=200))
 
-    assert len(lines) < 110
+    # Every planned move is shown, since approving the plan approves them all.
+    planned = lines[lines.index("Planned moves") + 2 :]
+    assert planned.index("") == 100
+    assert len(lines) < 160
     nodes = lines[lines.index("Nodes, before -> after") + 2 :][:13]
     assert all(" -> " in line for line in nodes[:12])
     assert nodes[12] == "  and 288 more"

@@ -10,7 +10,7 @@ from .table import Table
 from .wording import printable
 
 _ROWS = 12
-_PLANNED_MOVES = 50
+_PREVIEWED_MOVES = 50
 
 
 def result_lines(results: Results) -> list[str]:
@@ -28,7 +28,7 @@ def result_lines(results: Results) -> list[str]:
         blocks += [
             _prose([*_message(result), *rebalancing.balance(result), *rebalancing.freed(result)]),
             _draw(rebalancing.nodes(results, _ROWS)),
-            _draw(moves.first(_PLANNED_MOVES) if result["summary"]["dry_run"] else moves),
+            _draw(moves),
             _draw(rebalancing.kept(result, examples=1)),
             _draw(rebalancing.unresolved(result).first(_ROWS)),
         ]
@@ -38,7 +38,7 @@ def result_lines(results: Results) -> list[str]:
 def preview_lines(plan: Row, command: str) -> list[str]:
     blocks = []
     if "summary" in plan:
-        blocks += [_prose(_message(plan)), _draw(rebalancing.moves(plan).first(_PLANNED_MOVES))]
+        blocks += [_prose(_message(plan)), _draw(rebalancing.moves(plan).first(_PREVIEWED_MOVES))]
     return _join([*blocks, ["Follow the run with:", f"  {printable(command)}"]])
 
 

@@ -40,7 +40,7 @@ class Cancellation:
         self._signalled = True
 
     def check(self) -> None:
-        if self._signalled or os.getppid() != self._parent or not all(map(_parent_of, self._ancestors)):
+        if self._signalled or os.getppid() != self._parent or None in map(_parent_of, self._ancestors):
             raise Halt("error", "the run was cancelled")
 
     def pause(self, seconds: float) -> None:
@@ -52,7 +52,7 @@ class Cancellation:
 
 
 def _parent_of(pid: int) -> int | None:
-    """None for a process that has ended, and on a system without /proc."""
+    """None for a process that has ended, and on a system without /proc. 0 for one that entered a container."""
     try:
         state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
     except (OSError, ValueError):

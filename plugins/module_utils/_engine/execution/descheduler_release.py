@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from ..documents.yaml_writer import to_yaml
 from ..errors import ClusterError, InputError
 from ..sources.api import Api, Json, Resource
-from ..sources.secrets import secrets_in_url
+from ..sources.secrets import logins_in
 
 Release = tuple[int, ...]
 
@@ -27,7 +27,7 @@ _PRIORITY_CLASSES = Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityc
 
 def prepare(policy: Json, version: str, masked: Collection[str]) -> Json:
     """The module's result. Ansible blanks each masked value in it, and the role must not deploy such a policy."""
-    if logins_in(_prometheus(policy).get("url", "")):
+    if any(logins_in(_prometheus(policy).get("url"))):
         raise InputError("The Prometheus URL holds a login, which a ConfigMap would expose. Use authToken instead.")
     text = to_yaml(policy)
     if any(secret in text for secret in masked if secret):
@@ -49,11 +49,6 @@ def needs(policy: Json, version: str) -> Json:
         "metrics": "KubernetesMetrics" in sources or bool((policy.get("metricsCollector") or {}).get("enabled")),
         "secrets_in": (token.get("secretReference") or {}).get("namespace", ""),
     }
-
-
-def logins_in(text: str) -> set[str]:
-    """The secrets in any URL in the text."""
-    return {secret for url in re.findall(r"https?://[^\s'\"]+", text) for secret in secrets_in_url(url)}
 
 
 def check_priority_classes(api: Api, policy: Json) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -154,6 +155,10 @@ class Run:
             clean_up.callback(unsteer, steering, self.plan)
             policy = self.policy.only(lambda strategy: not strategy.dry_run)
             planner, load = self._survey(api, source.snapshot, policy, lock, cancellation)
+            if not gc.isenabled():
+                # It was off for the reading. A real run lasts long enough to need it, but not on all that was read.
+                gc.freeze()
+                gc.enable()
             feed = clean_up.enter_context(closing(Feed(api, source)))
             for node in cleaned:
                 feed.expect("Node", node)

@@ -48,7 +48,7 @@ class Waves:
         self._planner = planner
         self._plan, self._history = planner.plan, planner.history
         self._ready_timeout, self._timeout = guards.ready_timeout, guards.timeout
-        self._deadline = time.monotonic() + guards.timeout
+        self._deadline = time.monotonic() + guards.timeout - load.sampled_for
         self._observer = observer
         self._load = load
         self._lock = lock

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..errors import InputError
+from ..errors import EvenkeelError, InputError
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,28 @@ class Credentials:
         self._obtain = obtain
         self._lock = threading.Lock()
         self._current = obtain()
+        self._failure: tuple[float, EvenkeelError] | None = None
+
+    def _obtain_again(self) -> Credential:
+        """A plugin may hang until its timeout, so the requests that follow a failure do not each try it again."""
+        if self._failure and time.monotonic() < self._failure[0]:
+            raise self._failure[1]
+        started = time.monotonic()
+        try:
+            return self._obtain()
+        except EvenkeelError as error:
+            self._failure = (2 * time.monotonic() - started, error)
+            raise
 
     def current(self) -> Credential:
         with self._lock:
             if time.time() >= self._current.expires:
-                self._current = self._obtain()
+                self._current = self._obtain_again()
             return self._current
 
     def renew(self, refused: Credential) -> bool:
         """Whether there is now another credential to try."""
         with self._lock:
             if self._current is refused:
-                self._current = self._obtain()
+                self._current = self._obtain_again()
             return self._current != refused

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from ..audit.findings import some
 from ..cluster.decoding import KINDS, Decoder, Object
 from ..cluster.selectors import Raw
 from ..cluster.snapshot import Snapshot
@@ -17,14 +18,16 @@ from ..cluster.times import parse_time
 from ..cluster.usage import METRICS_API, Usage
 from ..documents import NotKubernetesError, stream_objects
 from ..errors import InputError
-from .gaps import gaps, some
+from .gaps import gaps
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _METRICS = ("NodeMetrics", "PodMetrics")
 # Other groups reuse the names of these kinds: Longhorn has a Node, Knative a Service and Volcano a Job.
 _GROUPS = {"", "apps", "autoscaling", "batch", "extensions", "policy", "scheduling.k8s.io", "storage.k8s.io"}
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
-_HOW = "Make one with 'kubectl get nodes,pods,replicasets,deployments,statefulsets,daemonsets,jobs,pdb -A -o json'."
+_HOW = (
+    "Make one with 'kubectl get nodes,pods,ns,deploy,rs,sts,ds,jobs,pdb,svc,pvc,pv,csinodes,pc,hpa,limits -A -o json'."
+)
 
 
 def read_snapshot(path: str) -> Snapshot:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from ..audit.findings import some
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API
 from ..cluster.workload import KNOWN_OWNERS
@@ -26,17 +27,12 @@ def gaps(snapshot: Snapshot, nodes: set[str], lists: Counter[str]) -> Iterator[s
     if "PodDisruptionBudget" not in snapshot.kinds:
         yield "The snapshot has no PodDisruptionBudgets, so none is assumed."
     if strangers := {str(pod.node) for pod in pods if pod.node and pod.node not in nodes}:
-        yield f"Some pods run on nodes that are not in the snapshot: {some(strangers)}."
+        yield f"Some pods run on nodes that are not in the snapshot: {some(sorted(strangers))}."
     if sign := _sign_of_missing_pods(snapshot, lists):
         yield (
             f"The snapshot looks partial: {sign}. Without the pods of all namespaces, nodes look emptier than they "
             "are. Make it with --all-namespaces."
         )
-
-
-def some(names: Iterable[str], shown: int = 3) -> str:
-    ordered = sorted(set(names))
-    return ", ".join(ordered[:shown]) + (f" and {len(ordered) - shown} more" if len(ordered) > shown else "")
 
 
 def _sign_of_missing_pods(snapshot: Snapshot, lists: Counter[str]) -> str | None:
@@ -48,7 +44,7 @@ def _sign_of_missing_pods(snapshot: Snapshot, lists: Counter[str]) -> str | None
     if usage := snapshot.usage.get(METRICS_API):
         expected |= {str(namespace) for namespace, _ in usage.pods}
     if expected - seen:
-        return f"it has workloads or metrics, but no pods, in {some(expected - seen)}"
+        return f"it has workloads or metrics, but no pods, in {some(sorted(expected - seen))}"
     if len(seen) == 1 and lists["Pod"] <= 1 and snapshot.namespaces.keys() != seen:
-        return f"all its pods are in the namespace {some(seen)}"
+        return f"all its pods are in the namespace {some(sorted(seen))}"
     return None

@@ -32,6 +32,7 @@ class Load:
         self._readers: dict[str, Callable[[], Usage | None]] = {}
         self._moved: dict[str, float] = {}
         self._read_at = time.monotonic()
+        self.sampled_for = 0.0  # seconds, which count toward the run's timeout
         if METRICS_API in snapshot.usage:
             self._readers[METRICS_API] = partial(read_metrics, api, pods=METRICS_API in self._needed)
         elif METRICS_API in self._needed:
@@ -64,6 +65,7 @@ class Load:
         deadline, progress, pause = time.monotonic() + timeout, time.monotonic(), 0.25
         while wanted() and time.monotonic() < min(deadline, progress + _PATIENCE):
             self._pause(pause)
+            self.sampled_for += pause
             if self._read():
                 progress = time.monotonic()
             else:

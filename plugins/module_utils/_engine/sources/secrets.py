@@ -23,6 +23,18 @@ def secrets_in_url(url: object) -> Iterator[str]:
         yield login
 
 
+def logins_in(document: object) -> Iterator[str]:
+    """The secrets in any URL in a mapping or a text."""
+    for url in re.findall(r"https?://[^\s'\"]+", str(document)):
+        yield from secrets_in_url(url)
+
+
+def pasted_key(path: object) -> Iterator[str]:
+    """A private key that was given in place of its file's path."""
+    if isinstance(path, str) and "PRIVATE KEY" in path:
+        yield path
+
+
 def secrets_in_kubeconfig(kubeconfig: object) -> Iterator[str]:
     if is_inline_text(kubeconfig):
         # Escapes and folded lines hide a secret from a search, and the whole text occurs in no name.

@@ -1,0 +1,50 @@
+"""The examples in the manual and in the modules' documentation, run as they are written."""
+
+import os
+import re
+import shlex
+
+import yaml
+
+from plugins.modules import k8s_deschedule, k8s_node_utilization, k8s_qos_audit
+from tests.lab.binaries import CHECKOUT
+from tests.reporting import tainted
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.S)
+
+
+def test_the_commands_of_getting_started(lab, tmp_path):
+    lab.load(tainted())
+    (tmp_path / "policy.yaml").write_text(blocks("policies.md", "yaml")[0])
+    # The first block installs the collection, which the tests of the packaging do.
+    for line in "".join(blocks("getting-started.md", "sh")[1:]).splitlines():
+        program, *words = (re.sub(r"\b(policy.yaml|dump.json)", rf"{tmp_path}/\1", word) for word in shlex.split(line))
+        if program == "kubectl":
+            (tmp_path / "dump.json").write_text(lab.kubectl(*words[:-1]))
+            continue
+        if program == "ansible":
+            arguments = dict([words[4].split("=")]) if "-a" in words else None
+            run = lab.module(words[2], arguments, check="--check" in words)
+        else:
+            run = lab.playbook(*words)
+        assert run.returncode == 0, run.output
+    assert lab.placement()["old"] == {"admin": 1}
+
+
+def test_the_tasks_in_the_manual_and_in_the_modules(lab, tmp_path):
+    c = tainted()
+    c.deployment("till", on={"new-1": 1}, namespace="shop")
+    c.dump(tmp_path / "cluster.json")
+    lab.load(c)
+    texts = [*blocks("audit.md", "yaml"), *blocks("utilization.md", "yaml")]
+    texts += [module.EXAMPLES for module in (k8s_deschedule, k8s_node_utilization, k8s_qos_audit)]
+    url = lab.serve_prometheus()
+    tasks = [task for text in texts for task in yaml.safe_load(re.sub(r"https://prometheus[\w.:-]*", url, text))]
+    (tmp_path / "play.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
+
+    run = lab.playbook(os.fspath(tmp_path / "play.yml"), extra_vars={"token": "s3cret", "prometheus_token": "s3cret"})
+
+    assert run.returncode == 0, run.output
+    assert lab.placement()["old"] == {"admin": 1}
