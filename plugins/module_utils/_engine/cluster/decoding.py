@@ -10,7 +10,7 @@ from ..errors import InputError
 from .budget import Budget, decode_budget
 from .containers import Qos
 from .node import Node, decode_node
-from .pod import Condition, ContainerStatus, Owner, Pod
+from .pod import ContainerStatus, Owner, Pod
 from .quantity import largest, parse_resources
 from .selectors import Labels, Raw
 from .spec import PodSpec, decode_spec
@@ -96,6 +96,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self._siblings: dict[Owner | None, tuple[list[object], PodSpec, Labels, Owner | None]] = {}
+        self._last: tuple[object, Owner | None] = (None, None)
 
     def decode(self, kind: str, raw: Raw) -> Object:
         """`kind` is one of KINDS."""
@@ -116,17 +117,17 @@ class Decoder:
         name, namespace = metadata["name"], metadata.get("namespace") or "default"
         conditions = tuple(
             [
-                Condition(c["type"], str(c["status"]), c.get("reason"), c.get("lastTransitionTime"))
+                (c["type"], str(c["status"]), c.get("reason"), c.get("lastTransitionTime"))
                 for c in status.get("conditions") or ()
             ]
         )
         statuses, init_statuses = status.get("containerStatuses") or (), status.get("initContainerStatuses") or ()
         infeasible, ready = status.get("resize") == "Infeasible", False
-        for condition in conditions:
-            if condition.type == "Ready":
-                ready = condition.status == "True"
-            elif condition.type == "PodResizePending":
-                infeasible = condition.reason == "Infeasible"
+        for kind, verdict, reason, _ in conditions:
+            if kind == "Ready":
+                ready = verdict == "True"
+            elif kind == "PodResizePending":
+                infeasible = reason == "Infeasible"
         shared, labels, owner = self._shared(metadata, spec, [*init_statuses, *statuses], infeasible)
         if "resources" in spec and status.get("qosClass") == "BestEffort" and shared.qos is not Qos.BestEffort:
             shared = replace(shared, voided=True)
@@ -162,8 +163,12 @@ class Decoder:
     def _shared(
         self, metadata: Raw, spec: Raw, statuses: list[Raw], infeasible: bool
     ) -> tuple[PodSpec, Labels, Owner | None]:
-        owner, labels = decode_owner(metadata), metadata.get("labels") or _NONE
-        namespace = metadata.get("namespace") or "default"
+        namespace, labels = metadata.get("namespace") or "default", metadata.get("labels") or _NONE
+        # A listing is in the order of names, so a pod mostly has the owner of the one before it.
+        references, owner = self._last
+        if references != (namespace, metadata.get("ownerReferences")):
+            owner = decode_owner(metadata)
+            self._last = ((namespace, metadata.get("ownerReferences")), owner)
         # Replicas differ in fields that we don't read, such as the random name of their token's volume.
         essence: list[object] = [
             namespace,

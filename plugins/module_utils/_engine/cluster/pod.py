@@ -43,11 +43,8 @@ class ContainerStatus(NamedTuple):
     last_terminated: str | None  # the reason why the run before this one ended
 
 
-class Condition(NamedTuple):
-    type: str
-    status: str
-    reason: str | None
-    since: str | None  # a timestamp, left as text because few runs read it
+# Its type, status, reason and timestamp. Each pod has several and few runs read them, so they are left plain.
+Condition = tuple[str, str, str | None, str | None]
 
 
 @dataclass(slots=True, eq=False)

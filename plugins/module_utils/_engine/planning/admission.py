@@ -17,7 +17,7 @@ from .landing import Goal, Lander
 from .limits import Limits
 from .mandate import Mandate
 from .plan import Landing, Move, Wave
-from .refusal import DAEMON, NO_DESTINATION, WAIT, Refusal
+from .refusal import DAEMON, NO_DESTINATION, Refusal
 
 # Above this percentage of real use a node is hot, unless the policy's own target is higher.
 HOT = 80.0
@@ -56,8 +56,6 @@ class Admission:
         """The run's limits come last, so that a run is said to stop at one only if it had more to do."""
         strategy, migration, limits = mandate.strategy, mandate.evictor.migration, self._limits
         workload = self._snapshot.workload_ref(pod)
-        if mandate.disruption.is_busy(pod, workload, wave):
-            return WAIT
         refusal = mandate.objection(pod) or limits.approval(workload)
         if refusal or (refusal := mandate.disruption.check(pod, wave, self._history.evicted)):
             return refusal

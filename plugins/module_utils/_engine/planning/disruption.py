@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 
-from ..cluster.pod import IN_PROGRESS, Pod, Ref
+from ..cluster.pod import IN_PROGRESS, Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.successor import changes_image
 from ..cluster.workload import KNOWN_OWNERS, Workload
@@ -35,8 +35,9 @@ class Disruption:
             or self._budget(pod, wave)
         )
 
-    def is_busy(self, pod: Pod, workload: Ref, wave: Wave) -> bool:
+    def is_busy(self, pod: Pod, wave: Wave) -> bool:
         """A quick answer for the commonest case: the wave has the one move that a small workload may have."""
+        workload = self._snapshot.workload_ref(pod)
         if not wave.held.get(workload) or not pod.ready:
             return False
         top = self._snapshot.controllers.get(workload)

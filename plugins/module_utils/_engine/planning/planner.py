@@ -158,6 +158,9 @@ class Planner:
                 verdict = self._mover.carry_out_whole(mandate, problem, remedy)
             elif remedy.pods[0].uid in refusals:
                 continue
+            elif mandate.disruption.is_busy(remedy.pods[0], self.history.wave):
+                waits = remedy.rank
+                continue
             else:
                 verdict = self._mover.carry_out(mandate, problem, remedy, remedy.pods[0])
             if verdict is None:

@@ -14,7 +14,7 @@ from ..cluster.spec import HostPort, PodSpec
 from ..cluster.taints import PREFER_NO_SCHEDULE, STEER, tolerates
 from .affinity import Affinity
 from .nodes import NodeFilters
-from .profile import DEFAULT_PROFILES, Profiles, SchedulerProfile
+from .profile import ALWAYS_SCORED, DEFAULT_PROFILES, Profiles, SchedulerProfile
 from .ranking import Ranking
 from .resources import falls_with_load, resource_score
 from .sampling import chance_to_see, stretches
@@ -24,8 +24,6 @@ from .volumes import Volumes
 
 _MIB = 1024**2
 _SHORT = "short of"
-# Up to this many nodes, every prediction scores them all.
-_SMALL = 100
 
 
 class Scheduler:
@@ -159,7 +157,7 @@ class Scheduler:
             taint_weight=profile.weights["TaintToleration"],
             steerable=not tolerates(spec.tolerations, STEER),
             resources=resource_score(profile, spec.requests, spec.arriving, balanced=balanced),
-            bound=self._bound(profile, balanced, bool(spec.pod_requests)) if len(self._nodes) > _SMALL else None,
+            bound=self._bound(profile, balanced, bool(spec.pod_requests)) if len(self._nodes) > ALWAYS_SCORED else None,
         )
 
     def samples(self, pod: Pod, feasible: NodeSet) -> bool:

@@ -19,6 +19,8 @@ DEFAULT_WEIGHTS = {
     "NodeResourcesBalancedAllocation": 1,
     "ImageLocality": 1,
 }
+# Up to this many nodes, the scheduler scores them all, and so do we.
+ALWAYS_SCORED = 100
 SYSTEM_SPREAD = (Spread(EVERYTHING, HOSTNAME, 3, hard=False), Spread(EVERYTHING, ZONE, 5, hard=False))
 
 
@@ -40,7 +42,7 @@ class SchedulerProfile:
     def sample_size(self, nodes: int) -> int:
         """The scheduler stops looking once it has found this many feasible nodes."""
         percentage = self.percentage_of_nodes or max(50 - nodes // 125, 5)
-        return max(100, nodes * percentage // 100)
+        return max(ALWAYS_SCORED, nodes * percentage // 100)
 
 
 Profiles = Mapping[str, SchedulerProfile]  # by schedulerName

@@ -175,12 +175,11 @@ class Strategy(ABC):
         """Names break ties, so that a plan does not depend on the order in which pods were listed."""
         return sorted(pods, key=lambda pod: (self.context.standing(pod), pod.namespace, pod.name))
 
-    def pods(self, nodes: NodeSet = ANY) -> Iterator[Pod]:
+    def pods(self, nodes: NodeSet = ANY) -> list[Pod]:
         """The active pods that it is asked to look at."""
-        for node in self.context.snapshot.nodes.among(nodes & self.context.nodes()):
-            for pod in node.pods.values():
-                if not pod.terminating and self.scope.has_pod(pod):
-                    yield pod
+        among = self.context.snapshot.nodes.among(nodes & self.context.nodes())
+        pods = [pod for node in among for pod in node.pods.values() if not pod.terminating]
+        return pods if self.scope == Scope() else list(filter(self.scope.has_pod, pods))
 
 
 class PodProblem(Problem):

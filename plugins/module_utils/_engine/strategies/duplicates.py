@@ -33,7 +33,10 @@ class RemoveDuplicates(Strategy):
         for node in snapshot.nodes.among(self.context.nodes()):
             if self.spare_karpenter and node.karpenter:
                 continue
-            owners = Counter(pod.owner for pod in node.pods.values())
+            listed = [pod.owner for pod in node.pods.values()]
+            if len(set(listed)) == len(listed):
+                continue
+            owners = Counter(listed)
             repeated = (pod for pod in node.pods.values() if owners[pod.owner] > 1 and self._covers(pod))
             for pod in {(pod.owner, _images(pod.spec)): pod for pod in repeated}.values():
                 problem = _Crowd(self, node, pod)

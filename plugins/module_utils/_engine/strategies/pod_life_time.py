@@ -28,7 +28,7 @@ class ConditionFilter(NamedTuple):
     def matches(self, condition: Condition, now: float) -> bool:
         if any(wanted and wanted != actual for wanted, actual in zip(self[:3], condition[:3], strict=True)):
             return False
-        since = parse_time(condition.since)
+        since = parse_time(condition[3])
         return self.seconds is None or (since is not None and now - since >= self.seconds)
 
 
@@ -77,7 +77,7 @@ class PodLifeTime(Renewal):
             facts[0] += f" (the limit is {format_duration(self.max_age)})"
         facts += [f"is {state}" for state in sorted(states)]
         facts += [f"exited with {code}" for code in sorted(codes)]
-        return " and ".join(facts + [f"has {condition.type}={condition.status}" for condition in conditions])
+        return " and ".join(facts + [f"has {kind}={status}" for kind, status, _, _ in conditions])
 
     def idle(self) -> str:
         return "no pod matches by age and state"

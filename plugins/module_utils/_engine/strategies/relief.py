@@ -12,6 +12,7 @@ from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import Resources
+from ..scheduler.profile import ALWAYS_SCORED
 from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
 from .utilization import Survey
 
@@ -24,6 +25,7 @@ class Relief(Strategy):
     surveys: list[Survey] = field(default_factory=list, init=False)
     # By pool, the nodes that were under-used at any point of the run. Filling them does not switch it off.
     _takers: dict[str, NodeSet] = field(default_factory=dict, init=False)
+    _odds: dict[tuple[object, ...], tuple[float, int]] = field(default_factory=dict, init=False)
 
     @abstractmethod
     def take_surveys(self) -> list[Survey]: ...
@@ -70,6 +72,23 @@ class Relief(Strategy):
 
     def room_for(self, survey: Survey, old: Pod, new: Pod) -> NodeSet:
         return survey.room_for(survey.meter.arriving(old, new))
+
+    def odds(self, survey: Survey, pod: Pod, load: Resources) -> float:
+        """Where the scheduler samples, a smaller pod that fits on many nodes can be worth more than a larger one.
+
+        The chance is cubed, since a useless landing wastes its eviction, calls for another, and ties up its workload.
+        The larger the cluster, the less one move changes it, and the longer an answer is kept.
+        """
+        scheduler, nodes = self.context.scheduler, self.context.snapshot.nodes
+        if len(nodes) <= ALWAYS_SCORED:
+            return 1
+        key, now = (survey, *load.values()), len(nodes.touched)
+        odds, expires = self._odds.get(key, (1.0, 0))
+        if now >= expires:
+            room = survey.room_for(load) if scheduler.samples(pod, nodes.all) else 0
+            odds = scheduler.chance_to_see(pod, room, nodes.all) ** 3 if room else 1
+            self._odds[key] = (odds, now + (len(nodes) // ALWAYS_SCORED) ** 2)
+        return odds
 
     def idle(self) -> str:
         if len(self.surveys) != 1 or not self.surveys[0].members:
@@ -126,7 +145,6 @@ class _Overload(Problem):
         """The pod that covers most of the excess comes first, and of those that cover it all, the smallest."""
         excess = self._survey.excess(self.node)
         weighted = [(name, over, self.strategy.weight(self._survey, name)) for name, over in excess.items()]
-        known: dict[tuple[int, ...], float] = {}
         for standing, candidates in self._candidates:
             ranked = []
             for place, (load, _) in enumerate(candidates):
@@ -143,22 +161,10 @@ class _Overload(Problem):
                 load, uid = candidates[place]
                 if not (pod := self.node.pods.get(uid)) or pod.terminating:
                     continue
-                if not discounted and (odds := self._odds(pod, load, known)) < 1:
+                if not discounted and (odds := self.strategy.odds(self._survey, pod, load)) < 1:
                     heappush(ranked, (worth * odds, size, place, True))
                 else:
                     yield Remedy((pod,), (*standing, worth, size))
-
-    def _odds(self, pod: Pod, load: Resources, known: dict[tuple[int, ...], float]) -> float:
-        """Where the scheduler samples, a smaller pod that fits on many nodes can be worth more than a larger one.
-
-        The chance is cubed, since a useless landing wastes its eviction, calls for another, and ties up its workload.
-        """
-        scheduler, nodes = self.strategy.context.scheduler, self.strategy.context.snapshot.nodes.all
-        amounts = tuple(load.values())
-        if amounts not in known:
-            room = self._survey.room_for(load) if scheduler.samples(pod, nodes) else 0
-            known[amounts] = scheduler.chance_to_see(pod, room, nodes) ** 3 if room else 1
-        return known[amounts]
 
     @cached_property
     def _candidates(self) -> list[tuple[Rank, list[tuple[Resources, str]]]]:
