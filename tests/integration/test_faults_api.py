@@ -68,7 +68,11 @@ def test_a_run_outlasts_a_restart_of_the_api_server(lab, monkeypatch):
 
     done = attempt(lab, proxy)
 
-    assert (done.stopped, done.outcomes) == (None, ["moved"] * 2)
+    # The scheduler's watches come back one by one, so it may place the second pod before it has seen our taint.
+    second = "misplaced" if lab.placement()["hot"] else "moved"
+    assert (done.stopped, done.outcomes) == (None, ["moved", second])
+    lab.restart_scheduler()
+    finish_the_job(lab)
 
 
 @pytest.mark.parametrize("code", [410, 500])

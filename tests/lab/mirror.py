@@ -51,6 +51,10 @@ class Mirror:
                 self._watch()
             except (ApiError, HTTPError, OSError):
                 self._closed.wait(0.05)
+            except ValueError:
+                # Once a TLS socket is shut down, what was still on its way is read undecrypted.
+                if not self._closed.is_set():
+                    raise
 
     def _watch(self):
         self._stream = self._api.request("GET", f"{self._path}?watch=1&resourceVersion={self._version}", stream=True)
