@@ -93,8 +93,8 @@ def favourite_nodes():
     return c
 
 
-def joined_last():
-    return _loaded([75 if index % 4 == 0 else 55 for index in range(270)] + [0] * 30, sizes=(400, 600, 800))
+def joined_last(usual=55):
+    return _loaded([75 if index % 4 == 0 else usual for index in range(270)] + [0] * 30, sizes=(400, 600, 800))
 
 
 def scattered():
@@ -154,6 +154,9 @@ SCENARIOS = {
         "The same, with the machines' cpu not rounded", partial(bytedance.cluster, whole_cores=False), PRODUCTION
     ),
     "300-joined": Scenario("30 idle nodes joined last, after 270 at 55% or 75%; cpu 20/60", joined_last, BALANCE),
-    "300-joined-score-all": Scenario("The same, with `percentageOfNodesToScore: 100`", joined_last, BALANCE, SCORE_ALL),
+    "300-full": Scenario("The same at 60% or 75%, so only the idle nodes have room", partial(joined_last, 60), BALANCE),
+    "300-full-score-all": Scenario(
+        "The same, with `percentageOfNodesToScore: 100`", partial(joined_last, 60), BALANCE, SCORE_ALL
+    ),
     "300-scattered": Scenario("30 idle nodes among loads from 15% to 85%; cpu 20/60", scattered, BALANCE),
 }
