@@ -64,15 +64,17 @@ def test_a_run_outlasts_a_restart_of_the_api_server(lab, monkeypatch):
     # A busy machine is slow to start one.
     tune_api(monkeypatch, pauses=[0.25] * 800, patience=200)
     shorten(monkeypatch, lock_DURATION=100, observer_OUTAGE=200)
-    proxy.on("PATCH", "/events").before(lambda call: lab.restart_api_server())
+
+    def restart(_):
+        lab.restart_api_server()
+        # Otherwise its watch of the nodes may come back last, and it places a pod before it has seen our taint.
+        lab.restart_scheduler()
+
+    proxy.on("PATCH", "/events").before(restart)
 
     done = attempt(lab, proxy)
 
-    # The scheduler's watches come back one by one, so it may place the second pod before it has seen our taint.
-    second = "misplaced" if lab.placement()["hot"] else "moved"
-    assert (done.stopped, done.outcomes) == (None, ["moved", second])
-    lab.restart_scheduler()
-    finish_the_job(lab)
+    assert (done.stopped, done.outcomes) == (None, ["moved"] * 2)
 
 
 @pytest.mark.parametrize("code", [410, 500])
