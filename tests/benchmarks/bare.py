@@ -1,5 +1,6 @@
 """The least that reading a cluster can cost in Python. Run as a script, it prints the seconds of the reading alone."""
 
+import gc
 import json
 import os
 import sys
@@ -27,4 +28,6 @@ def loads(path):
 
 
 if __name__ == "__main__":
+    # As in our modules.
+    gc.disable()
     print({"listing": listing, "loads": loads}[sys.argv[1]](*sys.argv[2:]))

@@ -14,6 +14,8 @@ from .outcomes import UNLIMITED
 from .stopwatch import watch
 
 LIVE_NODES, SNAPSHOT_NODES = 1000, 5000
+# Further sizes in nodes: one that shows what any run costs, and the largest whose plan is rehearsed.
+LANDMARKS = {"least": 10, "rehearsed": 333}
 READERS = ("k8s_node_utilization", "k8s_qos_audit")
 
 
@@ -31,6 +33,9 @@ def live(lab, folder, nodes, repeat, tools):
 
 def snapshots(folder, nodes, repeat, variants):
     ansible = Ansible(folder, kubeconfig=None)
+    for scale, size in LANDMARKS.items():
+        measure = partial(_plan, ansible, policy=POLICIES["five"], snapshot=snapshot(size))
+        _record("snapshots", size, repeat, f"plain.{scale}.plan", measure)
     for variant in variants or VARIANTS:
         for scale, size in (("small", nodes // 10), ("large", nodes)):
             path, record = snapshot(size, variant), partial(_record, "snapshots", size, repeat)

@@ -6,7 +6,7 @@ from . import store
 from .causes import SAME, cause
 from .fleet import VARIANTS
 from .scenarios import SCENARIOS
-from .speed import READERS
+from .speed import LANDMARKS, READERS
 from .targets import outcome_misses, speed_targets
 
 MEASURES = {
@@ -31,16 +31,16 @@ def pairs():
 
 def scenarios():
     rows = [
-        (f"`{name}`", SCENARIOS[name].about, ours["nodes"], ours["to_mend"], ours["requests"])
-        for name, (ours, _) in pairs().items()
+        (f"`{name}`", SCENARIOS[name].about, ours["nodes"], ours["to_mend"], _both("requests", ours, theirs))
+        for name, (ours, theirs) in pairs().items()
     ]
-    return _table(("Scenario", "Cluster and policy", "Nodes", "To mend", "Our API requests"), rows)
+    return _table(("Scenario", "Cluster and policy", "Nodes", "To mend", "API requests"), rows)
 
 
 def outcomes():
     rows = []
     for name, (ours, theirs) in pairs().items():
-        cells = [f"{ours[key]:,.0f} / " + (f"{theirs[key]:,.0f}" if theirs else "-") for key in MEASURES]
+        cells = [_both(key, ours, theirs) for key in MEASURES]
         misses = ", ".join(outcome_misses(name, ours, theirs))
         rows.append((f"`{name}`", *cells, f"**missed**: {misses}" if misses else "met"))
     return _table(("evenkeel / upstream", *MEASURES.values(), "Targets"), rows)
@@ -53,7 +53,7 @@ def speed():
         runs += [(f"Live, {words}: {tool}", live.get(f"{name}.{tool}")) for tool in ("evenkeel", "upstream")]
     programs = {"bare": "bare `json.loads`", "plan": "the plan"} | {module: f"`{module}`" for module in READERS}
     for variant in VARIANTS:
-        for scale in ("small", "large"):
+        for scale in (*LANDMARKS, "small", "large"):
             runs += [
                 (f"Snapshot, {variant}: {words}", snapshots.get(f"{variant}.{scale}.{program}"))
                 for program, words in programs.items()
@@ -79,6 +79,10 @@ def agreement():
         causes = [f"{n}: {why}" for (name, why), n in counts.most_common() if name == strategy and why != SAME]
         rows.append((strategy, counts[strategy, SAME], "<br>".join(causes) or "none"))
     return _table((f"On {len(clusters)} clusters", "The same", "Differences, by cause"), rows)
+
+
+def _both(key, ours, theirs):
+    return f"{ours[key]:,.0f} / " + (f"{theirs[key]:,.0f}" if theirs else "-")
 
 
 def _table(header, rows):
