@@ -33,14 +33,14 @@ def live(lab, folder, nodes, repeat, tools):
 
 def snapshots(folder, nodes, repeat, variants):
     ansible = Ansible(folder, kubeconfig=None)
-    for scale, size in LANDMARKS.items():
-        measure = partial(_plan, ansible, policy=POLICIES["five"], snapshot=snapshot(size))
-        _record("snapshots", size, repeat, f"plain.{scale}.plan", measure)
+    plan = partial(_plan, ansible, policy=POLICIES["five"])
     for variant in variants or VARIANTS:
+        for scale, size in LANDMARKS.items() if variant == "plain" else ():
+            _record("snapshots", size, repeat, f"{variant}.{scale}.plan", partial(plan, snapshot=snapshot(size)))
         for scale, size in (("small", nodes // 10), ("large", nodes)):
             path, record = snapshot(size, variant), partial(_record, "snapshots", size, repeat)
             record(f"{variant}.{scale}.bare", partial(_bare, folder, "loads", path))
-            record(f"{variant}.{scale}.plan", partial(_plan, ansible, policy=POLICIES["five"], snapshot=path))
+            record(f"{variant}.{scale}.plan", partial(plan, snapshot=path))
             for module in READERS if variant == "plain" else ():
                 record(f"{variant}.{scale}.{module}", partial(_read, ansible, folder, module, path))
 

@@ -34,7 +34,7 @@ def scenarios():
         (f"`{name}`", SCENARIOS[name].about, ours["nodes"], ours["to_mend"], _both("requests", ours, theirs))
         for name, (ours, theirs) in pairs().items()
     ]
-    return _table(("Scenario", "Cluster and policy", "Nodes", "To mend", "API requests"), rows)
+    return _table(("Scenario", "Cluster and policy", "Nodes", "To mend", "API requests, ours / upstream"), rows)
 
 
 def outcomes():
