@@ -2,6 +2,7 @@ import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -176,6 +177,61 @@ def test_a_listing_retries_a_failed_page(serve):
     server = serve(page("a", more="2"), status(500), cut_short, page("b", more="3"), page("c"))
     assert names(api_of(server)) == (["a", "b", "c"], "7")
     assert [seen.query.get("continue") for seen in server.requests] == [None, "2", "2", "2", "3"]
+
+
+WHOLE = json.dumps(page("b", "c", more="3")).encode()
+GARBLED = {
+    "stops after an object": WHOLE[: WHOLE.index(b', {"name": "c"')],
+    "lacks its last brace": WHOLE[:-1],
+    "empty": b"",
+    "twice": WHOLE * 2,
+    "not UTF-8": WHOLE.replace(b'"c"}', b'"\xff"}'),
+    "a gateway's page": b"<html>",
+}
+
+
+def by_token(pages):
+    """Each continue token's answers in turn. The last is repeated."""
+    left = {token: list(answers) for token, answers in pages.items()}
+
+    def answer(handler):
+        answers = left[parse_qs(urlsplit(handler.path).query).get("continue", [None])[0]]
+        handler.reply(200, answers.pop(0) if answers[1:] else answers[0])
+
+    return answer
+
+
+@pytest.mark.parametrize("garbled", GARBLED.values(), ids=GARBLED)
+def test_a_garbled_page_is_asked_for_again_and_counts_once(serve, garbled):
+    pages = {None: [garbled, page("a", more="2")], "2": [garbled, garbled, WHOLE], "3": [page("d")]}
+    assert names(api_of(serve(by_token(pages)))) == (["a", "b", "c", "d"], "7")
+
+
+@pytest.mark.parametrize("garbled", GARBLED.values(), ids=GARBLED)
+def test_a_page_that_stays_garbled_fails_the_listing(serve, garbled):
+    pages = {None: [page("a", more="2")], "2": [garbled], "3": [page("d")]}
+    with pytest.raises(NoAnswerError, match="cut short, or is not the JSON"):
+        names(api_of(serve(by_token(pages))))
+
+
+def test_the_token_may_follow_the_items_as_it_does_for_custom_resources(serve):
+    first = dict(reversed(page("a", more="2").items()))
+    assert names(api_of(serve(first, page("b")))) == (["a", "b"], "7")
+
+
+@pytest.mark.parametrize("items", [None, []])
+def test_an_empty_page_does_not_end_the_listing(serve, items):
+    assert names(api_of(serve(page(more="2") | {"items": items}, page("a")))) == (["a"], "7")
+
+
+def test_the_next_page_is_asked_for_before_this_one_is_decoded(serve):
+    asked = threading.Event()
+
+    def second(handler):
+        asked.set()
+        handler.reply(200, page())
+
+    assert api_of(serve(page("a", more="2"), second)).list(PODS, lambda _: asked.wait(30))[0] == [True]
 
 
 def test_an_expired_listing_starts_again(serve):

@@ -8,18 +8,18 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from ..errors import ApiError, ClusterError, InputError, NoAnswerError
-from .background import in_background
+from ..errors import ApiError, InputError, NoAnswerError
 from .backoff import Backoff
 from .credentials import Credentials
-from .failures import action, failure
+from .failures import GarbledError, action, failure
+from .pages import Pages
 from .transport import Reply, Transport, json_mapping
 
 T = TypeVar("T")
+R = TypeVar("R")
 Json = dict[str, Any]
 Query = Mapping[str, object]
 
@@ -79,27 +79,7 @@ class Api:
         """Send a request. A write that must not happen twice needs retry=False."""
         data = None if body is None else json.dumps(body).encode()
         headers = [("Content-Type", content_type)] if data else []
-        if self.compress:
-            headers.append(("Accept-Encoding", "gzip"))
-        backoff = Backoff(self.pauses if retry else (), self.patience)
-        doubts = 0
-        while True:
-            try:
-                with self._exchange(method, path, query, headers, data, self.timeout) as reply:
-                    content = b"".join(reply.pieces)
-                if reply.status < 300:
-                    return self._answer(content if content or method == "GET" else b"{}")
-            except NoAnswerError:
-                if not backoff.wait():
-                    raise
-                doubts = 2
-                continue
-            error = failure(self.server, action(method, path), reply.status, json_mapping(content))
-            error.retry_after = reply.retry_after
-            # An API server that has just started refuses everyone until it has read its RBAC rules.
-            starting = error.status == 403 and (doubts := doubts - 1) >= 0
-            if not ((starting or _is_passing(error)) and backoff.wait(error.retry_after)):
-                raise error
+        return self._send(method, path, query, headers, data, self._answer, retry=retry)
 
     def list(
         self,
@@ -110,15 +90,16 @@ class Api:
         query: Query | None = None,
     ) -> tuple[builtins.list[T], str]:
         """Every object, decoded, and the resourceVersion to watch from. It never returns a part."""
+        path, first = resource.path(namespace), {"limit": self.page_size, **(query or {})}
+
+        def fetch(token: str | None, read: Callable[[bytes], R]) -> R:
+            further = {"resourceVersion": None, "continue": token} if token else {}
+            return self._send("GET", path, first | further, (), None, read)
+
         listings_left = _LISTINGS
         while True:
-            items: builtins.list[T] = []
-            version = ""
             try:
-                for page in self._pages(resource.path(namespace), {"limit": self.page_size, **(query or {})}):
-                    items += map(decode, page["items"] or ())
-                    version = page["metadata"].get("resourceVersion") or ""
-                return items, version
+                return Pages(self.server, path, fetch, decode).read()
             except ApiError as error:
                 listings_left -= 1
                 if error.status != 410 or not listings_left:
@@ -149,22 +130,38 @@ class Api:
                     raise failure(self.server, attempted, subject.get("code") or 500, subject)
                 yield kind, subject
 
-    def _pages(self, path: str, query: Query) -> Iterator[Json]:
-        """The server prepares each page while the caller decodes the one before."""
-        page, token = self.request("GET", path, query=query), None
+    def _send(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        headers: Sequence[tuple[str, str]],
+        data: bytes | None,
+        read: Callable[[bytes], T],
+        *,
+        retry: bool = True,
+    ) -> T:
+        if self.compress:
+            headers = [*headers, ("Accept-Encoding", "gzip")]
+        backoff = Backoff(self.pauses if retry else (), self.patience)
+        doubts = 0
         while True:
-            if not isinstance(page.get("items", ""), list | None) or not isinstance(page.get("metadata"), dict):
-                raise ClusterError(f"{self.server} answered {path} with something other than a list.")
-            previous, token = token, page["metadata"].get("continue")
-            if not token:
-                yield page
-                return
-            if token == previous:
-                raise ClusterError(f"{self.server} answers {path} with the same page again and again.")
-            query = {**query, "resourceVersion": None, "continue": token}
-            following = in_background(partial(self.request, "GET", path, query=query))
-            yield page
-            page = following.result()
+            try:
+                with self._exchange(method, path, query, headers, data, self.timeout) as reply:
+                    content = b"".join(reply.pieces)
+                if reply.status < 300:
+                    return read(content if content or method == "GET" else b"{}")
+            except NoAnswerError:
+                if not backoff.wait():
+                    raise
+                doubts = 2
+                continue
+            error = failure(self.server, action(method, path), reply.status, json_mapping(content))
+            error.retry_after = reply.retry_after
+            # An API server that has just started refuses everyone until it has read its RBAC rules.
+            starting = error.status == 403 and (doubts := doubts - 1) >= 0
+            if not ((starting or _is_passing(error)) and backoff.wait(error.retry_after)):
+                raise error
 
     @contextmanager
     def _exchange(
@@ -188,7 +185,7 @@ class Api:
 
     def _answer(self, content: bytes) -> Json:
         if (answer := json_mapping(content)) is None:
-            raise NoAnswerError(f"The answer from {self.server} is cut short, or is not the JSON of an API server.")
+            raise GarbledError(self.server)
         return answer
 
 

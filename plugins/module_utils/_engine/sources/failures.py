@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..errors import ApiError
+from ..errors import ApiError, NoAnswerError
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+
+
+class GarbledError(NoAnswerError):
+    def __init__(self, server: str) -> None:
+        super().__init__(f"The answer from {server} is cut short, or is not the JSON of an API server.")
 
 
 def action(method: str, path: str, watch: bool = False) -> str:
