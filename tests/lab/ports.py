@@ -1,11 +1,11 @@
 """Ports for programs that cannot be handed a listening socket."""
 
+import atexit
 import random
 import socket
 
 # Below the range from which the kernel gives ports to outgoing connections.
 CANDIDATES = range(20000, 32000)
-_claims = []
 
 
 def reserve_port():
@@ -19,6 +19,6 @@ def reserve_port():
         except OSError:
             claim.close()
         else:
-            _claims.append(claim)
+            atexit.register(claim.close)
             return port
     raise RuntimeError("Found no free port on 127.0.0.1")
