@@ -22,35 +22,39 @@ READERS = ("k8s_node_utilization", "k8s_qos_audit")
 def live(lab, folder, nodes, repeat, tools):
     lab.reset()
     lab.load(fleet(nodes))
-    record = partial(_record, "live", nodes, repeat)
-    record("bare", partial(_bare, folder, "listing", lab.server, lab.ca_file, TOKEN=lab.token))
+    measures = {"bare": partial(_bare, folder, "listing", lab.server, lab.ca_file, TOKEN=lab.token)}
     for name, policy in POLICIES.items():
         if "evenkeel" in tools:
-            record(f"{name}.evenkeel", partial(_plan, lab, policy=policy))
+            measures[f"{name}.evenkeel"] = partial(_plan, lab, policy=policy)
         if "upstream" in tools:
-            record(f"{name}.upstream", partial(_dry_run, lab, policy))
+            measures[f"{name}.upstream"] = partial(_dry_run, lab, policy)
+    _record("live", repeat, {(name, nodes): measure for name, measure in measures.items()})
 
 
 def snapshots(folder, nodes, repeat, variants):
     ansible = Ansible(folder, kubeconfig=None)
     plan = partial(_plan, ansible, policy=POLICIES["five"])
     for variant in variants or VARIANTS:
+        measures = {}
         for scale, size in LANDMARKS.items() if variant == "plain" else ():
-            _record("snapshots", size, repeat, f"{variant}.{scale}.plan", partial(plan, snapshot=snapshot(size)))
+            measures[f"{variant}.{scale}.plan", size] = partial(plan, snapshot=snapshot(size))
         for scale, size in (("small", nodes // 10), ("large", nodes)):
-            path, record = snapshot(size, variant), partial(_record, "snapshots", size, repeat)
-            record(f"{variant}.{scale}.bare", partial(_bare, folder, "loads", path))
-            record(f"{variant}.{scale}.plan", partial(plan, snapshot=path))
+            path = snapshot(size, variant)
+            measures[f"{variant}.{scale}.bare", size] = partial(_bare, folder, "loads", path)
+            measures[f"{variant}.{scale}.plan", size] = partial(plan, snapshot=path)
             for module in READERS if variant == "plain" else ():
-                record(f"{variant}.{scale}.{module}", partial(_read, ansible, folder, module, path))
+                measures[f"{variant}.{scale}.{module}", size] = partial(_read, ansible, folder, module, path)
+        _record("snapshots", repeat, measures)
 
 
-def _record(part, nodes, repeat, name, measure):
-    """Keep the run of median time."""
-    runs = sorted((measure() for _ in range(repeat)), key=lambda run: run["seconds"])
-    result = {"nodes": nodes, **runs[repeat // 2], "all_seconds": [round(run["seconds"], 2) for run in runs]}
-    store.save(part, name, result)
-    print(part, name, result, flush=True)
+def _record(part, repeat, measures):
+    """Keep each measure's run of median time. They take turns, so that a machine that slows down slows them all."""
+    rounds = [[measure() for measure in measures.values()] for _ in range(repeat)]
+    for (name, nodes), runs in zip(measures, zip(*rounds, strict=True), strict=True):
+        median = sorted(runs, key=lambda run: run["seconds"])[repeat // 2]
+        result = {"nodes": nodes, **median, "all_seconds": [round(run["seconds"], 2) for run in runs]}
+        store.save(part, name, result)
+        print(part, name, result, flush=True)
 
 
 def _bare(folder, *args, **env):
