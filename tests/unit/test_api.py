@@ -10,6 +10,7 @@ from plugins.module_utils._engine.errors import ApiError, ClusterError, InputErr
 from plugins.module_utils._engine.sources import backoff
 from plugins.module_utils._engine.sources.api import Api, Resource
 from plugins.module_utils._engine.sources.connection import connect
+from plugins.module_utils._engine.sources.metrics import read_metrics
 from tests.unit.loopback import hang, hang_up, home, serve, status  # noqa: F401
 
 # ruff: noqa: F811 - fixtures are used by name.
@@ -187,6 +188,10 @@ GARBLED = {
     "twice": WHOLE * 2,
     "not UTF-8": WHOLE.replace(b'"c"}', b'"\xff"}'),
     "a gateway's page": b"<html>",
+    "a gateway's words after an object": WHOLE[: WHOLE.index(b'{"name": "c"')] + b"502 Bad Gateway",
+    "a gateway's object after an object": WHOLE[: WHOLE.index(b'{"name": "c"')] + b'{"error": "upstream"}',
+    "an array": b'["upstream error"]',
+    "an empty array": b"[]",
 }
 
 
@@ -212,6 +217,40 @@ def test_a_page_that_stays_garbled_fails_the_listing(serve, garbled):
     pages = {None: [page("a", more="2")], "2": [garbled], "3": [page("d")]}
     with pytest.raises(NoAnswerError, match="cut short, or is not the JSON"):
         names(api_of(serve(by_token(pages))))
+
+
+def test_faults_and_garbled_answers_share_a_page_s_attempts(serve):
+    server = serve(page("a", more="2"), status(503), status(503), b"<html>")
+    with pytest.raises(NoAnswerError):
+        names(api_of(server))
+    assert [seen.query.get("continue") for seen in server.requests] == [None, "2", "2", "2", "2"]
+
+
+def test_the_token_of_a_garbled_page_is_not_followed(serve):
+    garbled = json.dumps(page("a", more="stale")).encode()[:-1]
+    pages = {None: [garbled, page("a", more="2")], "stale": [page("x")], "2": [page("b")]}
+    assert names(api_of(serve(by_token(pages))))[0] == ["a", "b"]
+
+
+def test_an_unreadable_object_in_a_whole_page_is_the_decoder_s_to_report(serve):
+    server = serve(page("a") | {"items": [{"name": "a"}, {}]})
+    with pytest.raises(KeyError, match="name"):
+        names(api_of(server))
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("answer", [{"items": [1]}, page() | {"items": [1]}, page() | {"items": {}}, {"items": []}])
+def test_an_answer_that_is_no_list_is_named(serve, answer):
+    with pytest.raises(ClusterError, match="something other than a list"):
+        names(api_of(serve(answer)))
+
+
+def test_a_garbled_page_leaves_no_metrics_behind(serve):
+    def samples(*nodes):
+        return page() | {"items": [{"metadata": {"name": node}, "usage": {"cpu": "1"}} for node in nodes]}
+
+    server = serve(json.dumps(samples("gone", "a")).encode()[:-1], samples("a"))
+    assert list(read_metrics(api_of(server), pods=False).nodes) == ["a"]
 
 
 def test_the_token_may_follow_the_items_as_it_does_for_custom_resources(serve):

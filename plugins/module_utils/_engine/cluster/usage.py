@@ -49,10 +49,18 @@ class Usage:
 
     def record(self, kind: str, raw: Raw) -> None:
         """Take in a NodeMetrics or a PodMetrics object."""
-        metadata, time = raw["metadata"], parse_time(raw.get("timestamp")) or 0.0
         if kind == "NodeMetrics":
-            self.nodes[metadata["name"]] = Sample(time, parse_resources(raw.get("usage")))
+            self.nodes.update([node_sample(raw)])
         else:
-            containers = {c["name"]: parse_resources(c.get("usage")) for c in raw.get("containers") or ()}
-            key = (metadata.get("namespace") or "default", metadata["name"])
-            self.pods[key] = Sample(time, total(containers.values()), containers)
+            self.pods.update([pod_sample(raw)])
+
+
+def node_sample(raw: Raw) -> tuple[str, Sample]:
+    return raw["metadata"]["name"], Sample(parse_time(raw.get("timestamp")) or 0.0, parse_resources(raw.get("usage")))
+
+
+def pod_sample(raw: Raw) -> tuple[tuple[str, str], Sample]:
+    metadata, time = raw["metadata"], parse_time(raw.get("timestamp")) or 0.0
+    containers = {c["name"]: parse_resources(c.get("usage")) for c in raw.get("containers") or ()}
+    key = (metadata.get("namespace") or "default", metadata["name"])
+    return key, Sample(time, total(containers.values()), containers)

@@ -19,7 +19,6 @@ from .pages import Pages
 from .transport import Reply, Transport, json_mapping
 
 T = TypeVar("T")
-R = TypeVar("R")
 Json = dict[str, Any]
 Query = Mapping[str, object]
 
@@ -79,7 +78,7 @@ class Api:
         """Send a request. A write that must not happen twice needs retry=False."""
         data = None if body is None else json.dumps(body).encode()
         headers = [("Content-Type", content_type)] if data else []
-        return self._send(method, path, query, headers, data, self._answer, retry=retry)
+        return self._send(method, path, query, headers, data, self._answer, self._backoff(retry))
 
     def list(
         self,
@@ -89,17 +88,20 @@ class Api:
         namespace: str | None = None,
         query: Query | None = None,
     ) -> tuple[builtins.list[T], str]:
-        """Every object, decoded, and the resourceVersion to watch from. It never returns a part."""
+        """Every object, decoded, and the resourceVersion to watch from. It never returns a part.
+
+        `decode` may also see objects that are then discarded, and some twice.
+        """
         path, first = resource.path(namespace), {"limit": self.page_size, **(query or {})}
 
-        def fetch(token: str | None, read: Callable[[bytes], R]) -> R:
+        def fetch(token: str | None, backoff: Backoff) -> bytes:
             further = {"resourceVersion": None, "continue": token} if token else {}
-            return self._send("GET", path, first | further, (), None, read)
+            return self._send("GET", path, first | further, (), None, bytes, backoff)
 
         listings_left = _LISTINGS
         while True:
             try:
-                return Pages(self.server, path, fetch, decode).read()
+                return Pages(self.server, path, fetch, self._backoff, decode).read()
             except ApiError as error:
                 listings_left -= 1
                 if error.status != 410 or not listings_left:
@@ -130,6 +132,9 @@ class Api:
                     raise failure(self.server, attempted, subject.get("code") or 500, subject)
                 yield kind, subject
 
+    def _backoff(self, retry: bool = True) -> Backoff:
+        return Backoff(self.pauses if retry else (), self.patience)
+
     def _send(
         self,
         method: str,
@@ -138,12 +143,10 @@ class Api:
         headers: Sequence[tuple[str, str]],
         data: bytes | None,
         read: Callable[[bytes], T],
-        *,
-        retry: bool = True,
+        backoff: Backoff,
     ) -> T:
         if self.compress:
             headers = [*headers, ("Accept-Encoding", "gzip")]
-        backoff = Backoff(self.pauses if retry else (), self.patience)
         doubts = 0
         while True:
             try:

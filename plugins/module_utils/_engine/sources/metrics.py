@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import base64
 from dataclasses import replace
-from functools import partial
 
 from ..cluster.quantity import CPU
 from ..cluster.snapshot import Snapshot
-from ..cluster.usage import METRICS_API, Sample, Usage
+from ..cluster.usage import METRICS_API, Sample, Usage, node_sample, pod_sample
 from ..errors import ApiError, ClusterError
 from ..policy.model import PrometheusProvider
 from .api import Api
@@ -22,8 +21,9 @@ def read_metrics(api: Api, *, pods: bool = True) -> Usage | None:
     api = replace(api, pauses=api.pauses[:2])
     usage = Usage()
     try:
-        for kind in ("NodeMetrics", "PodMetrics") if pods else ("NodeMetrics",):
-            api.list(RESOURCES[kind], partial(usage.record, kind))
+        usage.nodes.update(api.list(RESOURCES["NodeMetrics"], node_sample)[0])
+        if pods:
+            usage.pods.update(api.list(RESOURCES["PodMetrics"], pod_sample)[0])
     except ApiError as error:
         if error.status == 404:
             return None

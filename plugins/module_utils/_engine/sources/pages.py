@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..documents.json_reader import JsonReader
-from ..documents.parts import End, Item
-from ..errors import ClusterError, InputError
+from ..documents.parts import End
+from ..errors import ClusterError
 from .background import in_background
+from .backoff import Backoff
 from .failures import GarbledError
+from .transport import json_mapping
 
 T = TypeVar("T")
-R = TypeVar("R")
-
-
-class Fetch(Protocol):
-    def __call__(self, token: str | None, read: Callable[[bytes], R]) -> R:
-        """Ask for the page with that continue token, and again if `read` finds the answer garbled."""
 
 
 class _Page(NamedTuple, Generic[T]):
     items: list[T]
     metadata: dict[str, Any]
+
+
+class _Request(NamedTuple):
+    token: str | None
+    backoff: Backoff
+    content: Future[bytes]
 
 
 @dataclass(slots=True)
@@ -35,9 +37,10 @@ class Pages(Generic[T]):
 
     _server: str
     _path: str
-    _fetch: Fetch
+    _fetch: Callable[[str | None, Backoff], bytes]
+    _new_backoff: Callable[[], Backoff]
     _decode: Callable[[Any], T]
-    _ahead: dict[str | None, Future[bytes]] = field(default_factory=dict)
+    _ahead: _Request | None = None
 
     def read(self) -> tuple[list[T], str]:
         """Every object, and the resourceVersion to watch from."""
@@ -53,35 +56,44 @@ class Pages(Generic[T]):
                 raise ClusterError(f"{self._server} answers {self._path} with the same page again and again.")
 
     def _page(self, token: str | None) -> _Page[T]:
-        if asked := self._ahead.pop(token, None):
-            with suppress(GarbledError):
-                return self._parse(asked.result())
-        return self._fetch(token, self._parse)
+        request = self._ahead if self._ahead and self._ahead.token == token else self._ask(token)
+        self._ahead = None
+        content = request.content.result()
+        while not (page := self._by_object(content) or self._whole(content)):
+            if not request.backoff.wait():
+                raise GarbledError(self._server)
+            content = self._fetch(token, request.backoff)
+        return page
 
-    def _parse(self, content: bytes) -> _Page[T]:
+    def _ask(self, token: str | None) -> _Request:
+        backoff = self._new_backoff()
+        return _Request(token, backoff, in_background(partial(self._fetch, token, backoff)))
+
+    def _by_object(self, content: bytes) -> _Page[T] | None:
+        """None if anything is amiss: only the whole page tells a garbled answer from an object that we cannot read."""
         items: list[T] = []
-        lists: list[Any] = []
-        for part in self._parts(content):
-            if isinstance(part, End):
-                lists.append(part.value)
-                continue
-            if not items:
-                self._ask_ahead(part.header.get("metadata"))
-            items.append(self._decode(part.value))
-        match lists:
-            case [{"items": [] | None, "metadata": dict(metadata)}]:
-                return _Page(items, metadata)
-            case [_]:
-                raise ClusterError(f"{self._server} answered {self._path} with something other than a list.")
-        raise GarbledError(self._server)
+        lists: list[object] = []
+        with suppress(Exception):
+            for part in JsonReader(iter([content.decode()]), self._server).parts():
+                if isinstance(part, End):
+                    lists.append(part.value)
+                    continue
+                # The token of a built-in kind comes before the items.
+                if not (items or self._ahead) and (token := part.header.get("metadata", {}).get("continue")):
+                    self._ahead = self._ask(token)
+                items.append(self._decode(part.value))
+            match lists:
+                case [{"items": [], "metadata": dict(metadata)}]:
+                    return _Page(items, metadata)
+        return None
 
-    def _parts(self, content: bytes) -> Iterator[Item | End]:
-        try:
-            yield from JsonReader(iter([content.decode()]), self._server).parts()
-        except (InputError, UnicodeDecodeError):
-            raise GarbledError(self._server) from None
-
-    def _ask_ahead(self, metadata: object) -> None:
-        """The token of a built-in kind comes before the items."""
-        if isinstance(metadata, dict) and (token := metadata.get("continue")) and token not in self._ahead:
-            self._ahead[token] = in_background(partial(self._fetch, token, bytes))
+    def _whole(self, content: bytes) -> _Page[T] | None:
+        """None if the answer is garbled."""
+        match json_mapping(content):
+            case None:
+                return None
+            case {"items": list() | None as items, "metadata": dict(metadata)} if all(
+                isinstance(item, dict) for item in items or ()
+            ):
+                return _Page([self._decode(item) for item in items or ()], metadata)
+        raise ClusterError(f"{self._server} answered {self._path} with something other than a list.")
