@@ -2,7 +2,7 @@
 
 import time
 
-from plugins.module_utils._engine.kube.clock import Clock
+from plugins.module_utils._engine.api.clock import Clock
 
 
 class HurriedClock(Clock):

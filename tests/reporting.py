@@ -1,8 +1,8 @@
 """Clusters worth a report, and the modules' real results for them as a role would register them."""
 
-from plugins.module_utils._engine.commands.deschedule import deschedule
-from plugins.module_utils._engine.commands.node_utilization import node_utilization
-from plugins.module_utils._engine.commands.qos_audit import qos_audit
+from plugins.module_utils._engine.audit.command import qos_audit
+from plugins.module_utils._engine.rebalance.command import deschedule
+from plugins.module_utils._engine.utilization.command import node_utilization
 from plugins.plugin_utils._results import Results
 from tests.builder import Cluster
 from tests.policies import options

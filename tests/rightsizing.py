@@ -1,7 +1,7 @@
 """Rows for k8s_rightsize, and a way to call it without Ansible."""
 
-from plugins.module_utils._engine.analysis.rightsizing.target import decode_target
-from plugins.module_utils._engine.commands.rightsize import rightsize
+from plugins.module_utils._engine.rightsize.command import rightsize
+from plugins.module_utils._engine.rightsize.target import decode_target
 from plugins.modules.k8s_rightsize import ARGUMENT_SPEC
 
 

@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.parameters import env_fallback
 
+from ._engine.api.secrets import logins_in, pasted_key, secrets_in_kubeconfig, secrets_in_prometheus, secrets_in_url
 from ._engine.errors import EvenkeelError, EvenkeelWarning
-from ._engine.kube.secrets import logins_in, pasted_key, secrets_in_kubeconfig, secrets_in_prometheus, secrets_in_url
 
 try:
     # The ansible-core that has this masks only what is registered with it, and ignores no_log_values.

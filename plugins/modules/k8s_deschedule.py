@@ -490,7 +490,7 @@ cluster:
 from typing import Any
 
 from ..module_utils._adapter import PROMETHEUS_SPEC, SCOPE_SPEC, run
-from ..module_utils._engine.commands.deschedule import deschedule
+from ..module_utils._engine.rebalance.command import deschedule
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,

@@ -318,7 +318,7 @@ cluster:
 from typing import Any
 
 from ..module_utils._adapter import SCOPE_SPEC, run
-from ..module_utils._engine.commands.drain import drain
+from ..module_utils._engine.drain.command import drain
 
 ARGUMENT_SPEC: dict[str, Any] = {
     "name": {"type": "list", "elements": "str"},

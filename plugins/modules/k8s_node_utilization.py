@@ -271,7 +271,7 @@ cluster:
 from typing import Any
 
 from ..module_utils._adapter import SCOPE_SPEC, run
-from ..module_utils._engine.commands.node_utilization import node_utilization
+from ..module_utils._engine.utilization.command import node_utilization
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,

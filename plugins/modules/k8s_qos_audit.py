@@ -341,7 +341,7 @@ server:
 from typing import Any
 
 from ..module_utils._adapter import PROMETHEUS_SPEC, SCOPE_SPEC, run
-from ..module_utils._engine.commands.qos_audit import qos_audit
+from ..module_utils._engine.audit.command import qos_audit
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,

@@ -183,7 +183,7 @@ server:
 from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._engine.commands.rightsize import rightsize
+from ..module_utils._engine.rightsize.command import rightsize
 
 ARGUMENT_SPEC: dict[str, Any] = {
     "workloads": {"type": "list", "elements": "dict", "required": True},

@@ -262,7 +262,7 @@ server:
 from typing import Any
 
 from ..module_utils._adapter import SCOPE_SPEC, run
-from ..module_utils._engine.commands.simulate import simulate
+from ..module_utils._engine.what_if.command import simulate
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,

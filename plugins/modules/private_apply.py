@@ -68,9 +68,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._adapter import run
+from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.documents import parse_text
 from ..module_utils._engine.install.install import install
-from ..module_utils._engine.kube.connection import connect
 
 ARGUMENT_SPEC: dict[str, Any] = {
     "name": {"type": "str", "required": True},

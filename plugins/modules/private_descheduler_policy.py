@@ -72,8 +72,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._adapter import run
+from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.install.descheduler_release import check_priority_classes, prepare
-from ..module_utils._engine.kube.connection import connect
 from ..module_utils._engine.policy.upstream import to_upstream, warnings_about
 
 ARGUMENT_SPEC: dict[str, Any] = {

@@ -113,8 +113,8 @@ before:
 from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._engine.commands.maintenance import maintenance
-from ..module_utils._engine.kube.connection import connect
+from ..module_utils._engine.api.connection import connect
+from ..module_utils._engine.maintenance.command import maintenance
 
 ARGUMENT_SPEC: dict[str, Any] = {
     "step": {"type": "str", "required": True, "choices": ["survey", "cordon", "gate", "finish", "conclude"]},

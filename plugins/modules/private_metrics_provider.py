@@ -59,8 +59,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._adapter import run
+from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.install.metrics_provider import survey
-from ..module_utils._engine.kube.connection import connect
 
 ARGUMENT_SPEC: dict[str, Any] = {
     "wait": {"type": "bool", "default": True},

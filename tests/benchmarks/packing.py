@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tests.builder import Cluster, anti_affinity, spread
-from tests.unit.planning import snapshot_of
+from tests.unit.planner_runs import snapshot_of
 from tests.unit.simulating import ask
 
 from . import bytedance, store

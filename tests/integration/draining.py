@@ -1,6 +1,6 @@
 """Runs k8s_drain on the lab."""
 
-from plugins.module_utils._engine.commands.drain import drain
+from plugins.module_utils._engine.drain.command import drain
 from plugins.modules.k8s_drain import ARGUMENT_SPEC
 from tests.no_wait import NO_WAIT
 

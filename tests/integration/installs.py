@@ -2,9 +2,9 @@
 
 import yaml
 
+from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.install.install import install
 from plugins.module_utils._engine.install.installed import INSTALLABLE, ObjectRef
-from plugins.module_utils._engine.kube.connection import connect
 from tests.builder import Cluster
 from tests.lab import wait_until
 from tests.lab.binaries import CHECKOUT

@@ -3,9 +3,9 @@
 import time
 from dataclasses import replace
 
-from plugins.module_utils._engine.commands.maintenance import maintenance
-from plugins.module_utils._engine.kube.clock import Clock
-from plugins.module_utils._engine.kube.connection import connect
+from plugins.module_utils._engine.api.clock import Clock
+from plugins.module_utils._engine.api.connection import connect
+from plugins.module_utils._engine.maintenance.command import maintenance
 from plugins.modules.private_maintenance import ARGUMENT_SPEC
 from tests.integration.draining import defaults
 from tests.lab.binaries import CHECKOUT

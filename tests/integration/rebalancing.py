@@ -3,8 +3,8 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
-from plugins.module_utils._engine.commands.deschedule import deschedule
-from plugins.module_utils._engine.kube.connection import connect
+from plugins.module_utils._engine.api.connection import connect
+from plugins.module_utils._engine.rebalance.command import deschedule
 from tests.policies import options
 
 

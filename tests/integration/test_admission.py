@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.errors import ClusterError
-from plugins.module_utils._engine.kube.connection import connect
 from tests.builder import Cluster
 from tests.integration.faults import attempt, load, status
 from tests.integration.rebalancing import reasons, rebalance, run

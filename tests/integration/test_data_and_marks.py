@@ -1,6 +1,6 @@
 """A drain and what-if answers beside data, marks and groups, judged by what the cluster saw."""
 
-from plugins.module_utils._engine.commands.simulate import simulate
+from plugins.module_utils._engine.what_if.command import simulate
 from tests.builder import Cluster, operated, writes_to
 from tests.integration.draining import cordoned, run_drain
 from tests.lab.pods import PODS, node_of

@@ -7,10 +7,10 @@ import os
 import pytest
 import yaml
 
+from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.documents.yaml_writer import to_yaml
 from plugins.module_utils._engine.errors import ApiError, ClusterError, InputError
 from plugins.module_utils._engine.install.descheduler_release import check_priority_classes, needs, prepare
-from plugins.module_utils._engine.kube.connection import connect
 from tests.clock import HurriedClock
 from tests.integration.installs import (
     apply,

@@ -10,7 +10,7 @@ from tests.integration.draining import cordoned, run_drain
 from tests.integration.faults import load
 from tests.lab.pods import PODS, is_waiting
 from tests.lab.waiting import wait_until
-from tests.unit.test_chains import fragmented
+from tests.unit.planning.test_chains import fragmented
 
 
 def cluster():

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
+from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.errors import ClusterError
 from plugins.module_utils._engine.install.metrics_provider import survey
-from plugins.module_utils._engine.kube.connection import connect
 from tests.builder import Cluster
 from tests.integration.installs import (
     apply,

@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from plugins.module_utils._engine.errors import ClusterError
-from plugins.module_utils._engine.kube.files import read_snapshot
-from plugins.module_utils._engine.kube.metrics import read_query
-from plugins.module_utils._engine.kube.prometheus import Prometheus
+from plugins.module_utils._engine.sources.dumps import read_snapshot
+from plugins.module_utils._engine.sources.metrics import read_query
+from plugins.module_utils._engine.sources.prometheus import Prometheus
 from tests.builder import Cluster
 from tests.lab import wait_until
 from tests.lab.binaries import program

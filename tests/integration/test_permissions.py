@@ -2,7 +2,7 @@
 
 import pytest
 
-from plugins.module_utils._engine.kube.resources import RESOURCES
+from plugins.module_utils._engine.api.resources import RESOURCES
 from tests.builder import Cluster
 from tests.integration.faults import FOND, LEASES, attempt, hot_cluster, lease, load
 from tests.policies import TAINTS

@@ -6,7 +6,7 @@ from collections import Counter
 
 import yaml
 
-from plugins.module_utils._engine.commands.qos_audit import qos_audit
+from plugins.module_utils._engine.audit.command import qos_audit
 from tests.builder import Cluster
 from tests.integration.backfill import History
 from tests.integration.shapes import random_spec

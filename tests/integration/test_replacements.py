@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import pytest
 
-from plugins.module_utils._engine.commands.qos_audit import qos_audit
+from plugins.module_utils._engine.audit.command import qos_audit
 from tests.builder import PROBED, Cluster, is_ready, timestamp
 from tests.clock import HurriedClock
 from tests.integration.draining import run_drain

@@ -8,9 +8,9 @@ import sys
 import pytest
 import yaml
 
-from plugins.module_utils._engine.analysis.rightsizing.record import ANNOTATION
+from plugins.module_utils._engine.api.clock import Clock
 from plugins.module_utils._engine.errors import ClusterError, InputError
-from plugins.module_utils._engine.kube.clock import Clock
+from plugins.module_utils._engine.rightsize.record import ANNOTATION
 from plugins.modules.k8s_rightsize import RETURN
 from tests.builder import Cluster, is_ready
 from tests.lab.binaries import CHECKOUT

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from plugins.module_utils._engine.analysis.rightsizing.record import ANNOTATION
+from plugins.module_utils._engine.rightsize.record import ANNOTATION
 from tests.builder import is_ready, timestamp, writes_to
 from tests.integration.test_rightsize import APPS, BOTH, cluster, cpu, outcomes, run, running
 from tests.lab.waiting import wait_until

@@ -8,8 +8,8 @@ import pytest
 from plugins.module_utils._engine.cluster.decoding import KINDS, Decoder
 from plugins.module_utils._engine.cluster.version import decode_version
 from plugins.module_utils._engine.config.scheduler_config import read_scheduler_config
-from plugins.module_utils._engine.kube.listing import open_cluster
 from plugins.module_utils._engine.scheduler.model import Scheduler
+from plugins.module_utils._engine.sources.listing import open_cluster
 from tests.builder import HOSTNAME, ZONE, Cluster, timestamp
 from tests.integration.random_placements import RandomPlacements
 from tests.integration.random_pods import GPU, HUGEPAGES, PREFERRED, REQUIRED, STORAGE

@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from plugins.module_utils._engine.commands.simulate import simulate
+from plugins.module_utils._engine.what_if.command import simulate
 from plugins.modules import k8s_simulate
 from tests.integration.draining import run_drain
 from tests.integration.what_ifs import pending, pending_range, predict_and_change

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from plugins.module_utils._engine.api.connection import connect
+from plugins.module_utils._engine.audit.command import qos_audit
 from plugins.module_utils._engine.cluster.decoding import Decoder
-from plugins.module_utils._engine.commands.qos_audit import qos_audit
-from plugins.module_utils._engine.kube.connection import connect
-from plugins.module_utils._engine.kube.release import release
+from plugins.module_utils._engine.live.pod_release import release
 from tests.builder import Cluster, is_ready
 from tests.clock import HurriedClock
 from tests.integration.faults import EVICTION, FOND, LEASES, PODS, attempt, holder, lease, load, set_ready

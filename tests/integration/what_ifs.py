@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from functools import partial
 
-from plugins.module_utils._engine.commands.simulate import simulate
+from plugins.module_utils._engine.what_if.command import simulate
 from tests.builder import ZONE, Cluster, anti_affinity, node_affinity, pod_affinity, spread
 from tests.lab.pods import PODS, is_terminating, is_waiting, node_of, path_of
 from tests.lab.waiting import wait_until

@@ -1,6 +1,6 @@
 """What the tests of the read-only modules add to the builder."""
 
-from plugins.module_utils._engine.commands.qos_audit import qos_audit
+from plugins.module_utils._engine.audit.command import qos_audit
 from tests.builder import Cluster, timestamp
 
 

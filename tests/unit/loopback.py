@@ -19,7 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from plugins.module_utils._engine.kube.clock import Clock
+from plugins.module_utils._engine.api.clock import Clock
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,9 @@
 """Asks k8s_simulate about a built cluster, with no API server."""
 
-from plugins.module_utils._engine.commands.simulate import answer
+from plugins.module_utils._engine.what_if.command import answer
 from plugins.modules.k8s_simulate import ARGUMENT_SPEC
 from tests.builder import Cluster
-from tests.unit.planning import snapshot_of
+from tests.unit.planner_runs import snapshot_of
 
 
 def options(**given):

@@ -18,12 +18,18 @@ ORDER = (
     "strategies",
     "policy",
     "planning",
-    "analysis",
-    "kube",
-    "execution",
+    "api",
+    "sources",
+    "live",
+    "results",
+    "utilization",
+    "audit",
+    "rebalance",
+    "drain",
     "maintenance",
+    "what_if",
+    "rightsize",
     "install",
-    "commands",
 )
 OF_THE_WORLD = {"time", "socket", "ssl", "subprocess", "threading", "urllib3", "kubernetes"}
 FILES = sorted(path.relative_to(ENGINE) for path in ENGINE.rglob("*.py") if path != ENGINE / "__init__.py")
@@ -49,7 +55,7 @@ def test_a_package_imports_only_those_before_it(package):
         inside, outside = imports(path)
         assert inside <= set(ORDER[: ORDER.index(package) + 1]), path
         assert "ansible" not in outside, path
-        assert package in ("kube", "execution", "install") or not outside & OF_THE_WORLD, path
+        assert package in ("api", "sources", "live", "install") or not outside & OF_THE_WORLD, path
 
 
 def test_every_package_has_its_place():

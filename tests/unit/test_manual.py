@@ -13,7 +13,7 @@ from plugins.module_utils._engine.strategies.table import STRATEGIES
 from tests.builder import Cluster
 from tests.manual import EXAMPLE, PAGES, refreshed
 from tests.policies import policy
-from tests.unit.planning import moved, plan
+from tests.unit.planner_runs import moved, plan
 
 ROOT = Path(__file__).parents[2]
 

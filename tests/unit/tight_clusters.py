@@ -4,7 +4,7 @@ import random
 from collections import deque
 
 from tests.builder import Cluster
-from tests.unit.planning import drained
+from tests.unit.planner_runs import drained
 
 SIZE = 16  # of a node, in cores and in Gi
 

@@ -7,7 +7,7 @@ import pytest
 from plugins.module_utils._engine.cluster.usage import METRICS_API
 from tests.builder import Cluster, tolerate
 from tests.policies import policy, targets
-from tests.unit.planning import measured, moved, names, plan, planner_for, snapshot_of, why_not
+from tests.unit.planner_runs import measured, moved, names, plan, planner_for, snapshot_of, why_not
 
 BAND = {"strategies": ["LowNodeUtilization"]}
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.builder import Cluster
 from tests.policies import policy, targets
-from tests.unit.planning import moved, names, plan, why_not
+from tests.unit.planner_runs import moved, names, plan, why_not
 from tests.unit.policies import noted, refusal
 
 ORDER = [{"name": name, "nodeSelector": {"matchLabels": {"tier": name}}} for name in ("dear", "fair", "cheap")]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.builder import Cluster
 from tests.policies import policy
-from tests.unit.planning import moved, plan, snapshot_of, why_not
+from tests.unit.planner_runs import moved, plan, snapshot_of, why_not
 
 CONSOLIDATE = policy(HighNodeUtilization={"thresholds": {"cpu": 20}})
 

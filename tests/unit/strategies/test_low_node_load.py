@@ -4,7 +4,7 @@ import pytest
 
 from tests.builder import Cluster
 from tests.policies import koordinator
-from tests.unit.planning import kept, measured, moved, names, plan, why_not
+from tests.unit.planner_runs import kept, measured, moved, names, plan, why_not
 
 THRESHOLDS = {"lowThresholds": {"cpu": 30}, "highThresholds": {"cpu": 60}}
 AT_ONCE = {"anomalyCondition": {"consecutiveAbnormalities": 1}}

@@ -3,7 +3,7 @@ import pytest
 from plugins.module_utils._engine.cluster.usage import METRICS_API
 from tests.builder import Cluster
 from tests.policies import policy, targets
-from tests.unit.planning import kept, measured, moved, names, plan, snapshot_of, why_not
+from tests.unit.planner_runs import kept, measured, moved, names, plan, snapshot_of, why_not
 
 BY_CPU = policy(LowNodeUtilization=targets(20, 50))
 BY_USE = policy(LowNodeUtilization=targets(20, 50, metricsUtilization={"source": "KubernetesMetrics"}))

@@ -5,7 +5,7 @@ import pytest
 
 from tests.builder import Cluster, anti_affinity
 from tests.policies import policy
-from tests.unit.planning import names, plan, snapshot_of
+from tests.unit.planner_runs import names, plan, snapshot_of
 
 MAKE_ROOM = policy(MakeRoomForPendingPods={})
 

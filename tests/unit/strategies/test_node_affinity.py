@@ -1,6 +1,6 @@
 from tests.builder import Cluster, node_affinity
 from tests.policies import PREFERRED, REQUIRED, policy, targets
-from tests.unit.planning import moved, plan, why_not
+from tests.unit.planner_runs import moved, plan, why_not
 
 
 def affinity(*kinds, **others):

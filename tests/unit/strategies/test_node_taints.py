@@ -2,7 +2,7 @@ import pytest
 
 from tests.builder import Cluster
 from tests.policies import policy
-from tests.unit.planning import plan
+from tests.unit.planner_runs import plan
 
 
 def moves(taint, given):

@@ -7,7 +7,7 @@ import pytest
 from plugins.module_utils._engine.cluster.usage import METRICS_API
 from tests.builder import Cluster
 from tests.policies import policy, targets
-from tests.unit.planning import kept, measured, moved, plan, planner_for
+from tests.unit.planner_runs import kept, measured, moved, plan, planner_for
 
 BY_USE = policy(LowNodeUtilization=targets(20, 50, metricsUtilization={"source": "KubernetesMetrics"}))
 

@@ -1,6 +1,6 @@
 from tests.builder import HOSTNAME, Cluster, pod_affinity
 from tests.policies import PREFERRED, policy, targets
-from tests.unit.planning import kept, moved, names, plan, why_not
+from tests.unit.planner_runs import kept, moved, names, plan, why_not
 
 TOGETHER = policy(RemovePodsViolatingPodAffinity={})
 

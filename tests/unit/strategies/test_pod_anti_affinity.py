@@ -4,7 +4,7 @@ from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.policy.upstream import to_upstream
 from tests.builder import ZONE, Cluster, anti_affinity
 from tests.policies import PREFERRED, policy, targets
-from tests.unit.planning import moved, names, plan, snapshot_of, why_not
+from tests.unit.planner_runs import moved, names, plan, snapshot_of, why_not
 
 APART = policy(RemovePodsViolatingInterPodAntiAffinity={})
 

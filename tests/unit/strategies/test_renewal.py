@@ -4,7 +4,7 @@ import pytest
 
 from tests.builder import Cluster, timestamp
 from tests.policies import policy
-from tests.unit.planning import kept, plan, why_not
+from tests.unit.planner_runs import kept, plan, why_not
 
 CRASHING = {"name": "app", "restartCount": 5, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
 KILLED = {"name": "app", "restartCount": 0, "state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}}

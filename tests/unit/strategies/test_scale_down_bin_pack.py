@@ -2,7 +2,7 @@ import pytest
 
 from tests.builder import Cluster
 from tests.policies import policy
-from tests.unit.planning import moved, plan, why_not
+from tests.unit.planner_runs import moved, plan, why_not
 from tests.unit.policies import read, refusal
 
 WEB = [{"name": "web", "selector": {"matchLabels": {"app": "web"}}}]

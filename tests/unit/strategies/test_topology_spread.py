@@ -4,7 +4,7 @@ import pytest
 
 from tests.builder import HOSTNAME, Cluster, spread
 from tests.policies import policy
-from tests.unit.planning import moved, plan, snapshot_of, why_not
+from tests.unit.planner_runs import moved, plan, snapshot_of, why_not
 
 NAME = "RemovePodsViolatingTopologySpreadConstraint"
 SPREAD = policy(**{NAME: {}})

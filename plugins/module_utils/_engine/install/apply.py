@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ..api.client import Api, Json
 from ..errors import ApiError, ClusterError
-from ..kube.api import Api, Json
 from .installed import INSTALLABLE, ObjectRef, holds
 from .ownership import MANAGER, other_owner
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from ..api.client import Api, Json, Resource
+from ..api.secrets import logins_in
 from ..documents.yaml_writer import to_yaml
 from ..errors import ClusterError, InputError
-from ..kube.api import Api, Json, Resource
-from ..kube.secrets import logins_in
 
 Release = tuple[int, ...]
 

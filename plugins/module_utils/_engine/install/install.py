@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..api.client import Api, Json
 from ..documents.yaml_writer import to_yaml
 from ..errors import ClusterError, EvenkeelError
-from ..kube.api import Api, Json
 from .apply import Difference, apply, content, delete, foresee
 from .installed import INSTALLABLE, ObjectRef
 from .ownership import marked, other_owner, selector

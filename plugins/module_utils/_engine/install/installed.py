@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..api.client import Api, Json, Resource
 from ..errors import InputError
-from ..kube.api import Api, Json, Resource
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..api.client import Api, Json
 from ..errors import ApiError, ClusterError
-from ..kube.api import Api, Json
 from .ownership import other_owner
 from .readiness import METRICS_API, missing_metrics, wait_for
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..kube.api import Json
+from ..api.client import Json
 
 MANAGER = "evenkeel"
 _MANAGED_BY = "app.kubernetes.io/managed-by"

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..api.client import Api, Json, Resource
 from ..errors import ClusterError
-from ..kube.api import Api, Json, Resource
 from .installed import ObjectRef, condition, explain, holds
 
 _PODS = Resource("Pod", "v1", "pods")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..api.client import Api, Json
 from ..errors import ApiError, ClusterError, NoAnswerError
-from ..kube.api import Api, Json
 from .installed import ObjectRef, condition, explain, holds
 from .pod_trouble import pod_trouble
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import warnings
 from collections import defaultdict
 
+from ..api.client import Api
+from ..api.resources import RESOURCES
 from ..cluster.node import Node
 from ..errors import ApiError, EvenkeelWarning
-from ..kube.api import Api
-from ..kube.resources import RESOURCES
 
 # In seconds. By default, Kubernetes marks a node NotReady once it has been silent for 50.
 _NOTICED_AFTER = 60

@@ -10,11 +10,11 @@ import gc
 import os
 from dataclasses import replace
 
+from ..api.client import Api, Json
+from ..api.resources import RESOURCES
 from ..cluster.times import format_time
 from ..errors import ApiError, ClusterError, EvenkeelError
-from ..kube.api import Api, Json
-from ..kube.lease import NAME
-from ..kube.resources import RESOURCES
+from ..live.lease import NAME
 
 PASS = "evenkeel/maintenance-pass"  # who runs the pass, and when they last renewed this
 

@@ -7,12 +7,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..api.client import Json
 from ..cluster.node import BEFORE, KEEP_NODE
 from ..cluster.pod import Ref
 from ..cluster.times import format_time, parse_time
 from ..errors import InputError
-from ..kube.api import Json
-from ..kube.cordon import cordoned_by, managers_of
+from ..live.cordon import cordoned_by, managers_of
 
 MANAGER = "evenkeel-maintenance"
 DONE = "evenkeel/maintained"  # on a finished node: the id of the pass, or for one without an id, _UNNAMED

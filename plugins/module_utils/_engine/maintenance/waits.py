@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from ..api.client import Api
 from ..cluster.decoding import Decoder
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import KNOWN_OWNERS
 from ..errors import ClusterError
-from ..kube.api import Api
-from ..kube.listing import list_kind
 from ..planning.guards import Guards
 from ..rules.groups import STATIC_POD
+from ..sources.listing import list_kind
 from ..wording import some
 from .gate import Gate
 from .heartbeats import Heartbeats

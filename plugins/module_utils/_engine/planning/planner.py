@@ -25,7 +25,7 @@ from .moves import Command, Move, Wait
 from .plan import Halt, Kept, Plan, Unresolved
 from .play_through import play_through
 from .refusal import DAEMON, ELSEWHERE, LIMIT, NO_DESTINATION, OUT_OF_SCOPE, STATIC, TOO_SLOW, WAIT, Refusal
-from .room import find_chain, lacks_room
+from .room_maker import find_chain, lacks_room
 from .validator import MoveValidator, Proposal
 
 Step = Command | Wait

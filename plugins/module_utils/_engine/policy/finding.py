@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..wording import some
 from . import koordinator, v1alpha2
 from .chart import OLD_FLAGS, POLICY_KEY, RENDERED, Chart
-from .releases import BEARING_KEYS, Release, find_releases, mentions_values
+from .helm_releases import BEARING_KEYS, Release, find_releases, mentions_values
 
 POLICY = Sought("policy", (v1alpha2.KIND, koordinator.KIND), ("profiles", "strategies"))
 

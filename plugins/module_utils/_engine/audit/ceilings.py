@@ -1,0 +1,63 @@
+"""The most that the nodes and the quotas can give to a workload's pods."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ..cluster.quantity import Resources, format_quantity, total
+from ..cluster.snapshot import Snapshot
+from ..cluster.spec import PodSpec
+from .quota_room import QuotaRoom
+from .subjects import Subject
+
+
+class Ceilings:
+    """Tells whether a larger pod could still run. Pods that can move away are not counted against it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._quotas = QuotaRoom(snapshot)
+        self._resident = cache(self._resident_requests)
+
+    def exceeded(self, subject: Subject, new: PodSpec, resource: str) -> str | None:
+        """What stands in the way of this much of the resource, if anything does."""
+        most = max(new.requests.get(resource, 0), new.limits.get(resource, 0))
+        if most > subject.bounds.pod_maximum.get(resource, most):
+            return f"a pod needs more {resource} than its LimitRange allows"
+        change = _replacing(subject, new)
+        return self._beyond_nodes(subject, new, resource) or self._quotas.shortage(
+            subject.ref.namespace, change, resource
+        )
+
+    def grant(self, subject: Subject, new: PodSpec) -> None:
+        self._quotas.spend(subject.ref.namespace, _replacing(subject, new))
+
+    def _beyond_nodes(self, subject: Subject, new: PodSpec, resource: str) -> str | None:
+        old, wanted = subject.spec.requests.get(resource, 0), new.requests.get(resource, 0)
+        if wanted <= old:
+            return None
+        nodes = self._snapshot.nodes
+        own = {pod.node for pod in subject.workload.pods if pod.node and pod.node in nodes and pod.active}
+        if subject.ref.kind == "DaemonSet":
+            most, which = min((self._room(name, resource) + old for name in own), default=wanted), "smallest"
+        else:
+            usable = own | {node.name for node in nodes.among(subject.scheduler.within_reach(subject.newest))}
+            most, which = max((self._room(name, resource) for name in usable), default=wanted), "largest"
+        if wanted <= most:
+            return None
+        return (
+            f"a pod would request {format_quantity(resource, wanted)} of {resource}, "
+            f"and its {which} node can give {format_quantity(resource, max(most, 0))}"
+        )
+
+    def _room(self, name: str, resource: str) -> int:
+        return self._snapshot.nodes[name].allocatable.get(resource, 0) - self._resident(name).get(resource, 0)
+
+    def _resident_requests(self, name: str) -> Resources:
+        pods = self._snapshot.nodes[name].pods.values()
+        return total(pod.spec.requests for pod in pods if pod.active and (pod.static or pod.owner_kind == "DaemonSet"))
+
+
+def _replacing(subject: Subject, new: PodSpec) -> dict[PodSpec, int]:
+    """A CronJob between its runs has no pod that the quota counts, and will need one."""
+    return {subject.spec: -subject.workload.active, new: max(subject.workload.replicas, 1)}

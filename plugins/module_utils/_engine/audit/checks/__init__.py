@@ -1,0 +1,54 @@
+"""Every check, by the name that operators know it by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...cluster.budget import Budget
+from ...cluster.snapshot import Snapshot
+from ...utilization.load import NodeLoad
+from ..findings import Fault
+from ..subjects import Subject
+from . import availability, declared, measured, nodes
+
+WORKLOAD_CHECKS: dict[str, Callable[[Subject], Fault | None]] = {
+    "oom-killed": measured.oom_killed,
+    "memory-near-limit": measured.memory_near_limit,
+    "use-above-request": measured.use_above_request,
+    "use-below-request": measured.use_below_request,
+    "high-priority-weak-qos": declared.high_priority_weak_qos,
+    "missing-requests": declared.missing_requests,
+    "missing-memory-limit": declared.missing_memory_limit,
+    "limit-far-above-request": declared.limit_far_above_request,
+    "predates-limit-range": declared.predates_limit_range,
+    "unbounded-empty-dir": declared.unbounded_empty_dir,
+    "unbounded-ephemeral-storage": declared.unbounded_ephemeral_storage,
+    "blocking-budget": availability.blocking_budget,
+    "overlapping-budgets": availability.overlapping_budgets,
+    "ineffective-budget": availability.ineffective_budget,
+    "missing-budget": availability.missing_budget,
+    "missing-readiness-probe": availability.missing_readiness_probe,
+    "released-pod": availability.released_pod,
+    "replicas-on-one-node": availability.replicas_on_one_node,
+    "replicas-in-one-zone": availability.replicas_in_one_zone,
+}
+NODE_CHECKS: dict[str, Callable[[NodeLoad], Fault | None]] = {
+    "overcommitted-node": nodes.overcommitted_node,
+}
+BUDGET_CHECKS: dict[str, Callable[[Snapshot, Budget], Fault | None]] = {
+    "unused-budget": availability.unused_budget,
+}
+CHECKS = (*WORKLOAD_CHECKS, *BUDGET_CHECKS, *NODE_CHECKS)
+
+# Nearly every workload fails these, which would bury the rest.
+ON_REQUEST = frozenset({"unbounded-ephemeral-storage"})
+# The same goes for the findings of these checks that are only info.
+INFO_ON_REQUEST = frozenset({"unbounded-empty-dir"})
+# Their remedy is a change to the pod's own resources or volumes.
+OF_THE_TEMPLATE = frozenset(
+    name for name, check in WORKLOAD_CHECKS.items() if check.__module__ != availability.__name__
+)
+NEED_USE = frozenset({"memory-near-limit", "use-above-request", "use-below-request"})
+NEED_BUDGETS = frozenset(
+    {"blocking-budget", "overlapping-budgets", "ineffective-budget", "missing-budget", *BUDGET_CHECKS}
+)

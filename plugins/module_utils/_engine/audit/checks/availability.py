@@ -1,0 +1,199 @@
+"""Checks of how a workload would fare in a drain, or if a node or a zone were lost."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from ...cluster.budget import Budget
+from ...cluster.constraints import HOSTNAME, ZONE
+from ...cluster.node import Node
+from ...cluster.nodeset import NodeSet
+from ...cluster.snapshot import Snapshot
+from ...planning.availability import services_without_probe
+from ...wording import some
+from ..findings import Fault, Severity
+from ..subjects import STATIC_POD, Subject
+
+# Their pods don't stand in for one another, and the disruption controller finds no scale for them.
+_UNSCALED = frozenset({"DaemonSet", "Job", "CronJob", "Pod", STATIC_POD})
+_AMOUNT = re.compile(r"([0-9]{1,10})(%?)")
+
+
+def missing_budget(subject: Subject) -> Fault | None:
+    if subject.ref.kind in _UNSCALED or subject.budgets or subject.workload.replicas < 2:
+        return None
+    replicas = subject.workload.replicas
+    # The disruption controller can count the replicas of a custom kind only if that has a scale subresource.
+    rule = f"minAvailable: {replicas - 1}" if subject.operator == subject.ref else "maxUnavailable: 1"
+    remedy = f"Add one with {rule}, so that a drain cannot take them all at once."
+    if subject.operator:
+        remedy += f" First see whether {subject.operator} has a setting for it, since two budgets block every eviction."
+    return Fault(Severity.warning, f"no PodDisruptionBudget covers its {replicas} replicas", remedy)
+
+
+def ineffective_budget(subject: Subject) -> Fault | None:
+    if len(subject.budgets) != 1 or not subject.pods:
+        return None
+    budget = subject.budgets[0]
+    replicas = max(subject.replicas_under(budget), subject.workload.replicas)
+    if _count(budget.min_available, replicas) == 0:
+        rule = f"minAvailable {budget.min_available}"
+    elif replicas > 1 and (_count(budget.max_unavailable, replicas) or 0) >= replicas:
+        rule = f"maxUnavailable {budget.max_unavailable}, of {replicas} in all"
+    else:
+        return None
+    evidence = f"PodDisruptionBudget {budget.name} has {rule}, so it protects nothing"
+    if replicas < 2:
+        return Fault(Severity.info, evidence, "Run a second replica, and give the budget minAvailable: 1 instead.")
+    remedy = f"Give it minAvailable: {replicas - 1} instead, so that a drain cannot take all the pods at once."
+    if subject.operator:
+        remedy += f" If the operator made the budget, set that in {subject.operator}."
+    return Fault(Severity.warning, evidence, remedy)
+
+
+def unused_budget(snapshot: Snapshot, budget: Budget) -> Fault | None:
+    if budget.expected or any(snapshot.placed.select(budget.namespace, budget.selector)):
+        return None
+    if any(budget in snapshot.budgets_of(pod) for pod in snapshot.pending.values()):
+        return None
+    return Fault(
+        Severity.info,
+        "its selector matches no pod, so it protects nothing",
+        "Make the selector match the pods' labels, or delete the budget, unless its workload is scaled to zero.",
+    )
+
+
+def overlapping_budgets(subject: Subject) -> Fault | None:
+    if len(subject.budgets) < 2 or not subject.pods:
+        return None
+    return Fault(
+        Severity.critical,
+        f"{len(subject.budgets)} PodDisruptionBudgets cover its pods: {some(sorted(b.name for b in subject.budgets))}",
+        "Keep one: the API refuses to evict a pod that has several, so drains hang.",
+    )
+
+
+def blocking_budget(subject: Subject) -> Fault | None:
+    blocking = [(budget, why) for budget in subject.budgets if subject.pods and (why := _why_never(subject, budget))]
+    if not blocking:
+        return None
+    blocks = [f"PodDisruptionBudget {budget.name} {why}" for budget, why in blocking]
+    if subject.operator:
+        return Fault(
+            Severity.warning,
+            f"{some(blocks, '; ')}; it guards the pods of an operator ({subject.operator})",
+            "Leave an operator's budget as it is: many operators lift theirs once the node is cordoned and its work "
+            "has moved. If a drain still hangs, use the operator's own procedure for node maintenance.",
+        )
+    return Fault(
+        Severity.critical,
+        some(blocks, "; "),
+        f"{_how_to_unblock(subject, blocking[0][0])} It allows no eviction even when all are Ready, so drains hang.",
+    )
+
+
+def _how_to_unblock(subject: Subject, budget: Budget) -> str:
+    """A number in minAvailable works for every kind of owner. More replicas alone get past no other rule."""
+    replicas = max(subject.replicas_under(budget), subject.workload.replicas)
+    if replicas > 1:
+        return f"Give the budget minAvailable: {replicas - 1} instead."
+    if subject.ref.kind in _UNSCALED:
+        return "Delete the budget, since it has only one pod to guard."
+    rule = "" if budget.min_available == 1 else " and give it minAvailable: 1 instead"
+    return f"Delete the budget, or add a replica{rule}."
+
+
+def missing_readiness_probe(subject: Subject) -> Fault | None:
+    services = services_without_probe(subject.snapshot, subject.newest)
+    if not services or not subject.pods or subject.newest.static:
+        return None
+    where = f" Set it in {subject.operator}." if subject.operator else ""
+    return Fault(
+        Severity.warning,
+        f"it has no readiness probe, so the Service {min(service.name for service in services)} sends requests to a "
+        "new pod before that can answer, and some may fail in each rollout and each move",
+        f"Add a readinessProbe to the container that serves them.{where}",
+    )
+
+
+def released_pod(subject: Subject) -> Fault | None:
+    """A released pod has no controller, so it is a subject of its own."""
+    if not (owner := subject.newest.released):
+        return None
+    return Fault(
+        Severity.warning,
+        f"a surge released it from {owner.ref} and has not finished, so drains and rollouts do not remove it",
+        "Unless a run is moving it now, run the rebalance with max_evictions: 0, which clears it and moves nothing "
+        "else. docs/surge.md has the command that gives it back by hand.",
+    )
+
+
+def replicas_on_one_node(subject: Subject) -> Fault | None:
+    hosts = _hosts(subject)
+    if len(hosts) < 2 or any(node is not hosts[0] for node in hosts) or len(subject.snapshot.nodes) < 2:
+        return None
+    evidence = f"all {len(hosts)} replicas run on {hosts[0].name}"
+    return Fault(Severity.warning, evidence, _how_to_spread(subject, "node", HOSTNAME, hosts[0].bit))
+
+
+def replicas_in_one_zone(subject: Subject) -> Fault | None:
+    hosts = _hosts(subject)
+    if all(node is hosts[0] for node in hosts):
+        return None
+    zone = hosts[0].zone
+    if not zone or any(node.zone != zone for node in hosts) or len(subject.zones) < 2:
+        return None
+    evidence = f"all {len(hosts)} replicas run in {zone}, one of {len(subject.zones)} zones"
+    here = subject.snapshot.nodes.where(lambda node: node.zone == zone)
+    return Fault(Severity.warning, evidence, _how_to_spread(subject, "zone", ZONE, here))
+
+
+def _how_to_spread(subject: Subject, place: str, key: str, here: NodeSet) -> str:
+    """By a rollout, which also replaces the pods that a rebalance would leave, such as critical ones."""
+    scheduler, pods = subject.scheduler, [pod for pod in subject.workload.pods if pod.active]
+    elsewhere = scheduler.filters.eligible(subject.snapshot.replacement_spec(subject.newest)) & ~here
+    if not elsewhere:
+        return f"No other {place} can take its pods. Add one that can, or widen its node selector or tolerations."
+    if all(pod.claims and not scheduler.within_reach(pod) & elsewhere for pod in pods):
+        return f"Its volumes tie every pod to this {place}. Give one replica a new volume in another {place}."
+    settings = ["maxSkew: 1", "whenUnsatisfiable: DoNotSchedule", "nodeTaintsPolicy: Honor"]
+    if subject.ref.kind == "Deployment":
+        # Otherwise the old pods count during the rollout, and every new one avoids their place.
+        settings.append("matchLabelKeys: [pod-template-hash]")
+    constraint = f"a topology spread constraint on {key} ({', '.join(settings)}) with a labelSelector for its own pods"
+    if subject.operator:
+        return f"Set {constraint} in {subject.operator}: its operator would undo a change to the workload itself."
+    if subject.ref.kind in ("ReplicaSet", "ReplicationController"):
+        return f"Add {constraint} to its template, and then delete its pods one at a time."
+    return f"Add {constraint} to its template. The rollout that follows spreads the pods."
+
+
+def _hosts(subject: Subject) -> list[Node]:
+    if subject.ref.kind in _UNSCALED:
+        return []
+    return [subject.snapshot.nodes[pod.node] for pod in subject.workload.pods if pod.node and pod.active]
+
+
+def _why_never(subject: Subject, budget: Budget) -> str | None:
+    """Judged by the replicas that should exist, so that a budget which is spent only for now is no finding."""
+    if budget.allowed and budget.current:
+        return None
+    if budget.min_available is None and budget.max_unavailable is None:
+        return "sets neither minAvailable nor maxUnavailable"
+    needs_scale = budget.max_unavailable is not None or isinstance(budget.min_available, str)
+    if needs_scale and subject.ref.kind in _UNSCALED and not budget.expected:
+        return f"needs a number in minAvailable, because a {subject.ref.kind} has no scale"
+    if budget.max_unavailable is not None:
+        return f"has maxUnavailable {budget.max_unavailable}" if _count(budget.max_unavailable, 1) == 0 else None
+    replicas = max(subject.replicas_under(budget), subject.workload.replicas)
+    if replicas and (_count(budget.min_available, replicas) or 0) >= replicas:
+        return f"has minAvailable {budget.min_available}, of {replicas} in all"
+    return None
+
+
+def _count(amount: int | str | None, replicas: int) -> int | None:
+    """A percentage rounds up, on either side of a budget."""
+    if not (match := _AMOUNT.fullmatch(str(amount))):
+        return None
+    return math.ceil(int(match[1]) * replicas / 100) if match[2] else int(match[1])

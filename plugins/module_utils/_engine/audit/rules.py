@@ -1,0 +1,76 @@
+"""The request and the limit that suit a container's history. docs/rightsize.md compares these rules with others."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..cluster.quantity import CPU, MEMORY
+from .demand import Demand
+from .runtimes import Runtime
+
+MIB = 1024**2
+# Use at this share of a limit, or above, counts as pressing against it.
+NEAR_LIMIT = 0.9
+
+_LEAST = {CPU: 10, MEMORY: 16 * MIB}
+_THROTTLED = 0.25  # of the cpu periods
+# What a throttled container gets beyond its limit. A Guaranteed one gets less, since its request must follow.
+_CPU_RELIEF, _GUARANTEED_CPU_RELIEF = 200, 125  # percent
+_MEMORY_MARGIN = 115  # percent of the peak
+_AFTER_A_KILL = 150  # percent of the limit that was too small
+# A memory limit takes no room on a node, so one that is up to this many times the request is kept.
+_GENEROUS_LIMIT = 2
+# A smaller weekly rise, as a share of the peak, is lost in the margin.
+_GROWING = 0.05
+
+
+class Size(NamedTuple):
+    """A container's request and limit of one resource. Zero stands for one that is not set."""
+
+    request: int
+    limit: int
+
+
+def is_throttled(today: Size, demand: Demand) -> bool:
+    """Whether its cpu limit holds it back, so that its use understates its need."""
+    return bool(today.limit) and (demand.throttled >= _THROTTLED or demand.use[CPU] >= NEAR_LIMIT * today.limit)
+
+
+def is_growing(demand: Demand) -> bool:
+    return demand.growth > _GROWING * demand.use[MEMORY]
+
+
+def size_cpu(today: Size, demand: Demand, *, guaranteed: bool) -> Size:
+    """A limit is never added or lowered: an average over minutes hides the bursts that it would throttle."""
+    request, limit = _round_up(max(demand.use[CPU], _LEAST[CPU]), 5), today.limit
+    if is_throttled(today, demand):
+        relief = _GUARANTEED_CPU_RELIEF if guaranteed else _CPU_RELIEF
+        pinned = guaranteed and not limit % 1000
+        limit = _round_up(max(demand.use[CPU], limit) * relief / 100, 1000 if pinned else 5)
+    return Size(limit, limit) if guaranteed else Size(request, limit and max(limit, request))
+
+
+def size_memory(today: Size, demand: Demand, runtime: Runtime, *, guaranteed: bool, tighten: bool) -> Size:
+    """A limit that is too tight is raised. Only with `tighten` is one added or lowered."""
+    # A killed container wanted more than it had, whatever the last scrape saw.
+    peak = max(demand.use[MEMORY], demand.killed_at)
+    next_week = peak + (demand.growth if is_growing(demand) else 0)
+    request = _round_up(max(peak * _MEMORY_MARGIN / 100, _LEAST[MEMORY]), MIB)
+    limit = _round_up(max(request, next_week * _MEMORY_MARGIN / 100, demand.killed_at * _AFTER_A_KILL / 100), MIB)
+    if runtime.follows_request:
+        request = max(request, today.request)
+    limit = max(limit, request)
+    if not tighten:
+        limit = today.limit and max(limit, today.limit)
+    elif runtime.declared:
+        # A heap that was nearly empty so far may fill up, on top of all that the container has used.
+        filled = _round_up((next_week + runtime.declared) * _MEMORY_MARGIN / 100, MIB)
+        limit = max(limit, min(filled, today.limit or filled))
+    if guaranteed:
+        return Size(limit, limit)
+    return Size(request, max(limit, min(today.limit, _GENEROUS_LIMIT * request)))
+
+
+def _round_up(amount: float, step: int) -> int:
+    return math.ceil(amount / step) * step

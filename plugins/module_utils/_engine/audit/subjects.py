@@ -1,0 +1,145 @@
+"""The workloads under audit, each with what the checks need to know of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+
+from ..cluster.budget import Budget
+from ..cluster.containers import Container
+from ..cluster.limit_ranges import Bounds, bounds_by_namespace
+from ..cluster.pod import Pod, Ref
+from ..cluster.quantity import largest
+from ..cluster.scope import Scope
+from ..cluster.siblings import Siblings
+from ..cluster.snapshot import Snapshot
+from ..cluster.spec import PodSpec
+from ..cluster.usage import MAX_AGE, METRICS_API
+from ..cluster.workload import KNOWN_OWNERS, Workload
+from ..scheduler.model import Scheduler
+from ..wording import some
+from .demand import Demand
+
+STATIC_POD = "StaticPod"
+OOM_KILLED = "OOMKilled"
+# The kinds of workload whose pod template a person writes. Any other kind belongs to an operator.
+_PLAIN_KINDS = KNOWN_OWNERS | {"Deployment", "CronJob", "Pod", STATIC_POD, "DeploymentConfig", "Rollout", "CloneSet"}
+
+
+@dataclass(eq=False)
+class Subject:
+    """A workload that is being audited, with everything that the checks need to know about it."""
+
+    snapshot: Snapshot
+    ref: Ref
+    pods: list[Pod]  # the unfinished ones in scope
+    newest: Pod  # stands for all: it shows what admission adds, and where a rollout is heading
+    oom_kills: dict[str, list[Pod]]  # by container
+    bounds: Bounds
+    scaled_on: frozenset[str]  # the resources that a HorizontalPodAutoscaler watches
+    zones: frozenset[str]  # all those of the cluster
+    replicas_under: Callable[[Budget], int]  # of every workload that a budget covers
+    scheduler: Scheduler
+    history: dict[str, Demand] = field(default_factory=dict)  # by container
+    mismeasured: set[str] = field(default_factory=set)  # the containers whose history cannot be true
+
+    @property
+    def spec(self) -> PodSpec:
+        return self.newest.spec
+
+    @cached_property
+    def workload(self) -> Workload:
+        """With all its pods, in scope or not."""
+        if self.ref.kind == STATIC_POD:
+            return Workload(self.ref, None, [], [Siblings(self.snapshot.nodes, self.pods)])
+        return self.snapshot.workload(self.newest)
+
+    @cached_property
+    def operator(self) -> Ref | None:
+        """The custom resource from which an operator makes this workload."""
+        if self.ref.kind.partition(".")[0] not in _PLAIN_KINDS:
+            return self.ref
+        top = self.workload.top
+        return top.owner.ref if top and top.owner and top.owner.ref.kind not in _PLAIN_KINDS else None
+
+    @cached_property
+    def containers(self) -> list[Container]:
+        """Those that keep running, with the defaults of the namespace."""
+        return [self.bounds.admit(container) for container in self.spec.containers if container.role != "init"]
+
+    def about_injected(self, names: Iterable[str]) -> str:
+        """A sentence to follow a remedy for these containers, if the template lacks some of them."""
+        template = self.snapshot.template_of(self.newest)
+        injected = sorted({*names} - {container.name for container in template.spec.containers}) if template else []
+        return f" The template lacks {some(injected)}: set that in the webhook that injects it." if injected else ""
+
+    @property
+    def alike(self) -> list[Pod]:
+        """The pods that have the size of the newest. A replica of another size says nothing about this one."""
+        return [pod for pod in self.pods if pod.spec is self.spec or pod.spec.requests == self.spec.requests]
+
+    @cached_property
+    def budgets(self) -> list[Budget]:
+        return self.snapshot.budgets_of(self.newest)
+
+    @cached_property
+    def demand(self) -> dict[str, Demand]:
+        """By container: its history, or else a current sample."""
+        usage = self.snapshot.usage.get(METRICS_API)
+        if not usage:
+            return self.history
+        samples = [
+            sample.containers
+            for pod in self.alike
+            if (sample := usage.pods.get((pod.namespace, pod.name))) and self.snapshot.now - sample.time <= MAX_AGE
+        ]
+        uses = {c.name: largest(sample[c.name] for sample in samples if c.name in sample) for c in self.containers}
+        return {name: Demand(use) for name, use in uses.items() if use} | self.history
+
+
+def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
+    """Each workload with an unfinished pod in scope, or with one that died for lack of memory."""
+    nodes = {node.name for node in snapshot.nodes if scope.has_node(node)}
+    everywhere = len(nodes) == len(snapshot.nodes)
+    groups: defaultdict[Ref, list[Pod]] = defaultdict(list)
+    for pod in snapshot.pods.values():
+        if (everywhere or pod.node in nodes) and scope.has_namespace(pod.namespace):
+            groups[_workload_of(snapshot, pod)].append(pod)
+    bounds = bounds_by_namespace(snapshot.limit_ranges.values())
+    scaled_on: defaultdict[Ref, frozenset[str]] = defaultdict(frozenset)
+    for autoscaler in snapshot.autoscalers.values():
+        scaled_on[autoscaler.target] |= autoscaler.resources
+    zones = frozenset(node.zone for node in snapshot.nodes) - {""}
+    shared = (zones, cache(partial(_replicas_under, snapshot)), Scheduler(snapshot))
+    subjects = []
+    for ref, pods in groups.items():
+        unfinished, kills = [pod for pod in pods if not pod.finished], _oom_kills(pods)
+        if unfinished or kills:
+            newest = max(unfinished or pods, key=lambda pod: (not pod.terminating, pod.created or 0.0, pod.name))
+            subjects.append(
+                Subject(snapshot, ref, unfinished, newest, kills, bounds[ref.namespace], scaled_on[ref], *shared)
+            )
+    return subjects
+
+
+def _workload_of(snapshot: Snapshot, pod: Pod) -> Ref:
+    """A node owns all its static pods, but those of one manifest, on every node, are the ones that belong together."""
+    if pod.static:
+        return Ref(pod.namespace, STATIC_POD, pod.name.removesuffix(f"-{pod.node}"))
+    return snapshot.workload_ref(pod)
+
+
+def _replicas_under(snapshot: Snapshot, budget: Budget) -> int:
+    one_each = {snapshot.workload_ref(pod): pod for pod in snapshot.placed.select(budget.namespace, budget.selector)}
+    return sum(snapshot.workload(pod).replicas for pod in one_each.values())
+
+
+def _oom_kills(pods: list[Pod]) -> dict[str, list[Pod]]:
+    kills: dict[str, list[Pod]] = {}
+    for pod in pods:
+        for status in pod.statuses:
+            if OOM_KILLED in (status.terminated, status.last_terminated):
+                kills.setdefault(status.name, []).append(pod)
+    return kills

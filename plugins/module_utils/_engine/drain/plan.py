@@ -1,0 +1,96 @@
+"""Can these nodes be drained together? The drain is simulated in the snapshot, so this needs no cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..planning.drain_rules import broken_rules
+from ..planning.guards import Guards
+from ..planning.loop import Loop
+from ..planning.plan import Plan
+from ..planning.planner import Planner
+from ..planning.refusal import LIMIT, Refusal
+from ..planning.simulated import SimulatedExecutor
+from ..policy.model import Amount, Evictor, Policy, Profile
+from ..scheduler.profile import DEFAULT_PROFILES, Profiles
+from ..strategies.drain import Drain, DrainRules
+
+STOPPED = "run would stop"
+_ALL_PODS = Amount(10**9)
+
+
+class Blocker(NamedTuple):
+    """A pod that keeps its node from being emptied, and one reason why. A pod may have several."""
+
+    pod: Pod
+    refusal: Refusal
+
+
+class DrainPlan(NamedTuple):
+    """The moves of a simulated drain. The nodes can be emptied if there are no blockers."""
+
+    plan: Plan
+    blockers: list[Blocker]
+
+
+def drain_policy(rules: DrainRules, guards: Guards, avoid: Iterable[str] = ()) -> Policy:
+    """kubectl's rules hold on the drained nodes. The pods that make way on others have the usual protections."""
+    drain = Drain(rules=rules, avoid=frozenset(avoid), make_room=guards.make_room)
+    return Policy((Profile("drain", (drain,), Evictor(known_owners_only=True, only_real_losses=True, drain=rules)),))
+
+
+def drain_guards(rules: DrainRules, guards: Guards) -> Guards:
+    """Where nodes come on demand, a new one is better than moving pods that could have stayed."""
+    return replace(
+        guards,
+        draining=rules.nodes,
+        max_evictions=guards.max_evictions or _ALL_PODS,
+        make_room=guards.make_room and guards.require_destination,
+    )
+
+
+def plan_drain(
+    snapshot: Snapshot, rules: DrainRules, guards: Guards, profiles: Profiles = DEFAULT_PROFILES
+) -> DrainPlan:
+    """What k8s_drain would do. The snapshot is left as it was."""
+    guards = drain_guards(rules, guards)
+    return check_drain(Planner(snapshot, drain_policy(rules, guards), guards, profiles), rules)
+
+
+def check_drain(planner: Planner, rules: DrainRules, interrupt: Callable[[], None] = lambda: None) -> DrainPlan:
+    """The same for the planner of a drain, which is left as it was too."""
+    snapshot = planner.snapshot
+    pods = [pod for pod in rules.pods_to_leave(snapshot) if not pod.terminating]
+    blockers = [Blocker(pod, refusal) for pod in pods for refusal in broken_rules(snapshot, rules, pod)]
+    # With those rules lifted, the simulation shows what else is in the way, so that one answer has it all.
+    lifted = replace(rules, force=True, ignore_daemonsets=True, delete_emptydir_data=True)
+    with snapshot.transaction():
+        assume_cordoned(snapshot, rules.nodes)
+        trial = planner.fresh(drain_policy(lifted, planner.guards) if blockers else None)
+        plan = Loop(trial, SimulatedExecutor(snapshot, trial.scheduler, interrupt)).run()
+        blockers += [Blocker(pod, why_left(plan, pod)) for pod in lifted.pods_to_leave(snapshot) if not pod.terminating]
+    return DrainPlan(plan, sorted(blockers, key=lambda blocker: (blocker.pod.node, str(blocker.pod))))
+
+
+def assume_cordoned(snapshot: Snapshot, names: Iterable[str]) -> None:
+    for name in names:
+        snapshot.put(replace(snapshot.nodes[name], cordoned=True))
+
+
+def why_left(plan: Plan, pod: Pod) -> Refusal:
+    if pod.released:
+        return Refusal("released", "a surge has started its replacement, and it serves until that takes over")
+    if pod.terminating:
+        return Refusal("still terminating", "it has been told to stop, and is not gone yet")
+    for move, result in plan.results.items():
+        if move.pod.uid == pod.uid and result.outcome == "rolled_back":
+            return Refusal("rolled back", f"its surge was undone, as {result.note}")
+    if kept := plan.kept.get(pod.uid):
+        return kept.refusal
+    if plan.stopped:
+        return Refusal(LIMIT if plan.stopped == "limit" else STOPPED, plan.why_stopped)
+    return Refusal("cluster changed", "it came to the node during the drain")

@@ -1,0 +1,85 @@
+"""Tells the operator what a run is doing while it does it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..api.clock import Clock
+from ..planning.moves import ENDINGS, STARTS, Event, Happened, Move
+from ..planning.plan import MoveResult, Plan
+from ..wording import some
+
+# After this many seconds without a line, one says what the run is waiting for.
+_SILENCE = 15.0
+
+
+class Progress:
+    """Writes a line as each move starts and ends, and one now and then during a long wait."""
+
+    def __init__(self, plan: Plan, clock: Clock, write: Callable[[str], None]) -> None:
+        self.activity = "Reading the cluster"  # what the run does while no move is in flight
+        self._plan = plan
+        self._clock = clock
+        self._write = write
+        self._written_at = clock.monotonic()
+        self._numbers: dict[Move, int] = {}
+        self._in_flight: list[Move] = []
+        self._watched: set[Move] = set()
+
+    def hear(self, event: Event) -> None:
+        move = event.move
+        if event.what in STARTS:
+            self._numbers[move] = len(self._numbers) + 1
+            self._in_flight.append(move)
+            heading = f" to {move.placement.node}" if move.placement.node else ""
+            method = ", by surge" if move.method == "surge" else ""
+            self.say(f"Move {self._numbers[move]} started: {_name(move)}, from {move.pod.node}{heading}{method}.")
+        elif event.what is Happened.WATCHED:
+            self._watched.add(move)
+        elif event.what is Happened.RETRIED and event.replacement:
+            node = event.replacement.node
+            self.say(f"Move {self._numbers[move]} tries again: {_name(move)} landed on {node}, where it does not help.")
+        elif event.what in ENDINGS and move in self._in_flight:
+            self._in_flight.remove(move)
+            counts = f"{len(self._numbers) - len(self._in_flight)} ended, {len(self._in_flight)} in flight"
+            ending = _ending(move, self._plan.results[move])
+            self.say(f"Move {self._numbers[move]} ended: {_name(move)} {ending} ({counts}).")
+        elif event.what in (Happened.RELAPSED, Happened.PREEMPTED):
+            self.say(f"Move {self._numbers[move]} went wrong: {_name(move)} left {move.pod.node}, and {event.note}.")
+        elif event.what is Happened.REFUSED:
+            self.say(f"Not moved: {_name(move)} stays on {move.pod.node}. {event.note}")
+
+    def tick(self) -> None:
+        """Called often during every wait."""
+        if self._clock.monotonic() - self._written_at < _SILENCE:
+            return
+        waits = []
+        for move in self._in_flight:
+            result = self._plan.results[move]
+            place = f"to start on {result.landed_on}" if result.landed_on else "to get a node"
+            if move in self._watched:
+                place = f"to stay Ready on {result.landed_on} for {move.min_ready:g}s"
+            waits.append(f"{_name(move)} {place} ({self._clock.now() - (result.evicted_at or 0):.0f}s)")
+        self.say(f"Waiting for {some(waits)}." if waits else f"{self.activity}.")
+
+    def say(self, line: str) -> None:
+        self._written_at = self._clock.monotonic()
+        self._write(line)
+
+
+def _name(move: Move) -> str:
+    return f"{move.workload} in {move.pod.namespace}"
+
+
+def _ending(move: Move, result: MoveResult) -> str:
+    took = f"after {(result.finished_at or 0) - (result.evicted_at or 0):.1f}s"
+    match result.outcome:
+        case "moved":
+            return f"moved from {move.pod.node} to {result.landed_on} {took}"
+        case "misplaced":
+            return f"went from {move.pod.node} to {result.landed_on}, where it does not help"
+        case "rolled_back":
+            return f"was rolled back and stays on {move.pod.node}, as {result.note}"
+        case "removed":
+            return f"left {move.pod.node}, and needs no replacement"
+    return f"left {move.pod.node}, but {result.note}"

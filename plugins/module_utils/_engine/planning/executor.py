@@ -1,0 +1,36 @@
+"""What the loop needs from whatever carries out its moves."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from ..cluster.nodeset import NodeSet
+from .moves import Event, Move
+
+
+class Executor(Protocol):
+    """Carries out moves, and keeps the snapshot true to what they do. Any method but `abandon` may raise Halt."""
+
+    tainted: NodeSet  # the nodes that have our steering taint
+    cannot_steer: str | None  # the reason, once steering has turned out not to work
+
+    def elapsed(self) -> float:
+        """The seconds since the run began."""
+
+    def pause(self, seconds: float) -> None:
+        """Let a rate limit pass."""
+
+    def prepare(self, move: Move) -> bool:
+        """Steer for the move. Returns True if the cluster may have changed, so that it has to be validated again."""
+
+    def start(self, move: Move) -> bool:
+        """Ask for the eviction. Returns False if the move is to be prepared, validated and started once more."""
+
+    def withdraw(self) -> None:
+        """Stop asking for the eviction that `start` has not got a clear answer to, if there is one."""
+
+    def poll(self, wait: float = 0) -> list[Event]:
+        """What has happened since the last call. If nothing has, it waits up to this many seconds for something."""
+
+    def abandon(self) -> list[Event]:
+        """The run ends now. Returns the last word on each move that is still in flight."""

@@ -1,0 +1,128 @@
+"""A rollout takes down each of a workload's pods in turn, so a drain's rules say whether it may start, and how fast."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
+from ..planning.availability import min_ready_seconds
+from ..planning.disruption import BUDGET, UNAVAILABLE, Disruption
+from ..planning.guards import Guards
+from ..planning.ledger import Ledger
+from ..planning.refusal import MARKED, Refusal
+from ..rules.data import EMPTY_DIR, EXPENDABLE_VOLUMES, HOST_PATH, data_losses
+from ..rules.groups import Group, Groups
+from .record import Override, Pacing
+from .target import Target, UpdateStrategy
+
+# For the refusals that do not name their own.
+_CURES = {
+    EMPTY_DIR: "Set delete_emptydir_data if that data may go",
+    HOST_PATH: (
+        "Pin it to that node with a nodeSelector, or move the data to a persistent volume. "
+        f"If the data may go, name the volume in the pod's annotation {EXPENDABLE_VOLUMES}"
+    ),
+    BUDGET: "Run again when the budget allows a disruption, which may take another replica or a change by its team",
+    UNAVAILABLE: "Run again when they are",
+}
+# What an urgent rollout does not wait for.
+_PASSING = (BUDGET, UNAVAILABLE, "rollout")
+
+
+class Terms(NamedTuple):
+    """What the operator has asked for and consented to. Each means what it means in a drain."""
+
+    allow_downtime: bool = False
+    delete_emptydir_data: bool = False
+    min_ready_seconds: int | None = None
+
+    def min_ready(self, target: Target) -> float:
+        """The seconds for which each new pod must be Ready."""
+        return max(min_ready_seconds(target.spec, self.min_ready_seconds), target.min_ready)
+
+
+class RolloutPlan(NamedTuple):
+    """How a workload's controller will replace its pods."""
+
+    strategy: UpdateStrategy
+    pacing: Pacing  # the settings that make it do so
+
+
+def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bool = False) -> RolloutPlan | str:
+    """Returns the reason and the way forward if the rollout must not start.
+
+    An `urgent` one gives troubled pods their old values back. It keeps data and marks, but waits for no pod.
+    """
+    strategy = target.strategy
+    if target.ref.kind == "CronJob" or not (pods := target.placed_pods(snapshot)):
+        return RolloutPlan(strategy, {})
+    nodes = frozenset(pod.node for pod in pods if pod.node)
+    guards = Guards(allow_downtime=terms.allow_downtime, min_ready_seconds=terms.min_ready_seconds, draining=nodes)
+    disruption = Disruption(snapshot, guards, in_rollout=True)
+    for pod in pods:
+        for loss in data_losses(snapshot, pod):
+            if not (loss.kind == EMPTY_DIR and terms.delete_emptydir_data):
+                return _explain(pod, Refusal(*loss))
+        if not urgent and (forbidden := disruption.surge.forbidding_budget(pod)):
+            return _explain(pod, Refusal(BUDGET, forbidden))
+    overlap = next(filter(None, map(disruption.surge.against_overlap, pods)), None) if strategy.surge else None
+    surge = 0 if overlap else strategy.surge
+    refusals = [each for each in _in_turn(snapshot, disruption, pods) if not (urgent and each[1].reason in _PASSING)]
+    for pod, refusal, lost_endpoint in refusals:
+        # A new pod that starts first takes nothing away, except from a Service that would not select it.
+        if not surge or (lost_endpoint and not terms.allow_downtime):
+            return _explain(pod, refusal, overlap or (lost_endpoint if surge else None))
+    groups = Groups(snapshot).of(pods)
+    if urgent:
+        unavailable = strategy.unavailable
+    elif refusals:
+        unavailable = 0
+    elif strategy.unavailable >= target.replicas > 1:
+        # Its team wants all its pods replaced at once. That outage takes allow_downtime, which overrides no budget.
+        unavailable = strategy.unavailable
+        for group in groups:
+            if group.ref.kind == "PodDisruptionBudget" and _spare(group) < target.available:
+                return f"Its rollout stops all its pods at once, which {group} forbids. Give it a rolling update"
+    else:
+        unavailable = min(strategy.unavailable, max(min(map(_spare, groups)), 1))
+    paced = strategy._replace(surge=surge, unavailable=unavailable if surge else max(unavailable, 1))
+    return RolloutPlan(paced, _pacing(target, paced, 0 if urgent else int(terms.min_ready(target))))
+
+
+def _in_turn(snapshot: Snapshot, disruption: Disruption, pods: list[Pod]) -> Iterator[tuple[Pod, Refusal, str | None]]:
+    """Each pod that a drain would not evict once those before it are replaced: why, and whether a Service needs it."""
+    with snapshot.transaction():
+        for pod in pods:
+            if refusal := disruption.check_eviction(pod, Ledger()):
+                yield pod, refusal, disruption.surge.lost_endpoint(pod)
+            new = snapshot.replacement(pod).booked(str(pod.node), "Running", ready=True)
+            snapshot.drop(pod)
+            snapshot.put(new)
+
+
+def _spare(group: Group) -> int:
+    return group.may_be_down - (group.size - sum(member.serving for member in group.members))
+
+
+def _explain(pod: Pod, refusal: Refusal, against_surge: str | None = None) -> str:
+    words = [f"Its pod {pod.name} must stay, as in a drain: {refusal.detail}"]
+    if against_surge and refusal.reason != MARKED:
+        words.append(f"Starting a new pod first is no way out, since {against_surge}")
+    return ". ".join(filter(None, [*words, _CURES.get(refusal.reason)]))
+
+
+def _pacing(target: Target, paced: UpdateStrategy, min_ready: int) -> Pacing:
+    """Left alone, a controller gives up an old pod as soon as a new one is Ready, and heeds no budget."""
+    wanted = {}
+    if paced != target.strategy and paced.type == "RollingUpdate":
+        wanted["maxUnavailable"] = paced.unavailable
+    if paced.surge != target.strategy.surge:
+        wanted["maxSurge"] = paced.surge
+    if (seconds := min(min_ready, target.most_min_ready)) > target.min_ready:
+        wanted["minReadySeconds"] = seconds
+    # Such a StatefulSet ignores minReadySeconds in a rollout, so we let its pods through one by one.
+    if target.parallel and min_ready and target.replicas > paced.unavailable:
+        wanted["partition"] = target.replicas - 1
+    return {name: Override(target.pacing[name], value) for name, value in wanted.items()}

@@ -1,0 +1,299 @@
+"""One run of k8s_rightsize against a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..api.clock import Clock
+from ..api.connection import connect
+from ..api.resources import RESOURCES
+from ..audit.patches import Patch, Values
+from ..cluster.decoding import KINDS
+from ..cluster.pod import MINUTES, Ref
+from ..errors import ClusterError, InputError
+from ..live.admission import DryRunReviewer
+from ..live.cancellation import Cancellation
+from ..live.lease import PAUSED, Lease
+from ..live.rights import Right, foresee, foresee_lease, require
+from ..planning.admission import Admission
+from ..planning.plan import Halt
+from ..sources.listing import read_cluster
+from ..wording import some
+from .obstacles import check_patch, hindrance, no_rollout, outage, risk_of_loss
+from .outcome import WorkloadOutcome, sentence
+from .record import ANNOTATION, Pacing, Record, State, decode_record
+from .rollout import Rollouts
+from .rollout_plan import Terms, plan_rollout
+from .rollout_room import Room
+from .takeover import has_held, past_restarts
+from .target import Target
+from .workloads import Workloads
+
+# Without these, we could not tell whose pods are whose, or whether new ones would be admitted.
+_NEEDED = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "LimitRange", "ResourceQuota")
+_ROLLING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+_UNFINISHED = (
+    "Run again soon: until then, a workload that was rolling out keeps our pace, which can hold back its own rollouts"
+)
+
+
+class RightsizingRun:
+    """Patches or restores workloads one at a time, and stops at the first that fails."""
+
+    def __init__(
+        self, options: Mapping[str, Any], check_mode: bool, clock: Clock, progress: Callable[[str], None]
+    ) -> None:
+        self.outcomes: dict[Ref, WorkloadOutcome] = {}
+        self.warnings: list[str] = []
+        self.halt: Halt | None = None
+        self._check_mode, self._clock, self._progress = check_mode, clock, progress
+        self._terms = Terms(options["allow_downtime"], options["delete_emptydir_data"], options["min_ready_seconds"])
+        self._lock_namespace = options["lock_namespace"]
+        self._api = connect(options)
+        clock.follow(self._api.clock)
+        self.server = self._api.server
+        self._workloads = Workloads(self._api)
+        self._cancellation = Cancellation()
+        self._lease = Lease(self._api, self._lock_namespace, clock, self._pause)
+        self._rollouts = Rollouts(
+            self._workloads, clock, self._pause, self._say, options["ready_timeout"], self._terms.min_ready
+        )
+        self._known_room: Room | None = None
+        self._unrestored: list[WorkloadOutcome] = []  # those whose pods are in trouble with our values
+
+    def apply(self, patches: Sequence[Patch]) -> None:
+        for patch in patches:
+            check_patch(patch, self._find(patch.ref))
+        values = {patch.ref: patch.values for patch in patches}
+        self._go(list(values), lambda target, outcome: self._apply(target, values[target.ref], outcome), resume=True)
+
+    def restore(self, refs: Sequence[Ref]) -> None:
+        for ref in refs:
+            self._find(ref)
+        self._go(refs, self._restore, resume=False)
+        if self._unrestored and not self.halt:
+            causes = (f"{each.ref.namespace}/{each.ref}: {each.reason}" for each in self._unrestored)
+            self.halt = Halt("not_ready", f"Pods are down, and still have our values. {some(causes, ' ')}")
+
+    def _find(self, ref: Ref) -> Target:
+        if target := self._workloads.find(ref):
+            return target
+        raise InputError(f"workloads: there is no {ref} in the namespace {ref.namespace} on {self.server}.")
+
+    def _go(self, refs: Sequence[Ref], step: Callable[[Target, WorkloadOutcome], None], *, resume: bool) -> None:
+        self.outcomes = {ref: WorkloadOutcome(ref) for ref in refs}
+        try:
+            with self._cancellation:
+                self._lock()
+                try:
+                    for ref in self._unfinished() if resume else ():
+                        self._resume(self._find(ref), self.outcomes.setdefault(ref, WorkloadOutcome(ref)))
+                    for ref in refs:
+                        self._check_lock()
+                        step(self._find(ref), self.outcomes[ref])
+                    self._foresee_rights()
+                finally:
+                    self._unlock()
+        except Halt as halt:
+            self.halt = halt
+        except (ClusterError, InputError) as error:
+            if not any(outcome.changed for outcome in self.outcomes.values()):
+                raise
+            self.halt = Halt("error", f"{sentence(str(error))} {_UNFINISHED}")
+
+    def _foresee_rights(self) -> None:
+        if planned := [ref for ref, outcome in self.outcomes.items() if outcome.verdict == "planned"]:
+            self.warnings += foresee_lease(self._api, self._lock_namespace)
+            self.warnings += foresee(self._api, (right for ref in planned for right in _rights(ref)))
+
+    def _lock(self) -> None:
+        if not self._check_mode:
+            self._lease.acquire()
+            return
+        self._lease.read()
+        if self._lease.paused:
+            self.warnings.append(f"A real run would stop, since {self._lease} has the annotation {PAUSED}.")
+
+    def _check_lock(self) -> None:
+        self._cancellation.check()
+        if not self._check_mode:
+            self._lease.renew()
+            self._lease.check()
+
+    def _unlock(self) -> None:
+        try:
+            self._lease.release()
+        except ClusterError as error:
+            self.warnings.append(f"Could not release {self._lease}, which will lapse by itself: {error}")
+
+    def _pause(self, seconds: float) -> None:
+        self._clock.sleep(seconds)
+        self._cancellation.check()
+
+    def _say(self, target: Target, words: str) -> None:
+        line = f"{target.ref.namespace}/{target.ref}: {words}"
+        self._lease.show(line)
+        self._progress(line)
+
+    @property
+    def _room(self) -> Room:
+        """The cluster is read again after each rollout."""
+        if not self._known_room:
+            snapshot = read_cluster(self._api, KINDS, _NEEDED).snapshot
+            self.warnings += snapshot.warnings
+            reviewer = DryRunReviewer(self._api, snapshot, self._cancellation.check)
+            self._known_room = Room(snapshot, Admission(snapshot, reviewer, self.warnings.append))
+        return self._known_room
+
+    def _unfinished(self) -> list[Ref]:
+        """Those that a killed run has left, whether or not our rows name them: the audit takes them for done."""
+        records = (
+            (ref, decode_record(controller.annotations.get(ANNOTATION)))
+            for ref, controller in self._room.snapshot.controllers.items()
+            if ref.kind in _ROLLING_KINDS
+        )
+        return sorted(ref for ref, record in records if record and record.unfinished)
+
+    def _resume(self, target: Target, outcome: WorkloadOutcome) -> None:
+        if not (record := target.record):
+            return
+        self._check_lock()
+        outcome.before, outcome.after, outcome.changed = record.previous, record.applied, True
+        if self._check_mode:
+            outcome.conclude("planned", "An earlier run was interrupted. A real run finishes or restores its patch")
+            return
+        snapshot, self._known_room = self._room.snapshot, None
+        pods, ours = target.placed_pods(snapshot), target.still_ours(record)
+        self._say(target, "taking over from a run that was interrupted")
+        if record.state is State.restoring:
+            cause, outcome.undone = "An earlier run was interrupted. ", True
+            final = record.ended(State.failed) if record.reverts else None
+            self._stop_unless(self._rollouts.restore(target, record, outcome, cause, final, target.replicas), outcome)
+        elif ours and has_held(target, ours, pods, snapshot.now, self._terms.min_ready(target)):
+            self._rollouts.keep(target, record, outcome)
+        else:
+            whole, overlooked = replace(target, available=target.replicas), past_restarts(pods, snapshot.now)
+            self._stop_unless(self._rollouts.see_through(whole, record, outcome, overlooked=overlooked), outcome)
+
+    def _apply(self, target: Target, values: Values, outcome: WorkloadOutcome) -> None:
+        if outcome.verdict == "restored":
+            return  # Its patch is not tried again in the run that has just undone it.
+        if not (values := target.differing(values)):
+            if not outcome.changed:
+                outcome.conclude("unchanged")
+            return
+        outcome.before, outcome.after = target.current(values), values
+        if isinstance(plan := self._plan(target, values), str):
+            outcome.conclude("skipped", plan)
+            return
+        self._warn_of_side_effects(target, values)
+        if self._check_mode:
+            outcome.changed = True
+            outcome.conclude("planned")
+        else:
+            self._patch(target, values, plan, outcome)
+
+    def _plan(self, target: Target, values: Values) -> Pacing | str:
+        """Returns the reason if the workload must be left alone."""
+        if reason := hindrance(target, values, allow_downtime=self._terms.allow_downtime):
+            return reason
+        if name := self._workloads.vertical_autoscaler(target.ref):
+            return f"VerticalPodAutoscaler {name} sets its requests. Tune that, or set its updateMode to Off"
+        if isinstance(plan := plan_rollout(self._room.snapshot, target, self._terms), str):
+            return plan
+        paced = replace(target, strategy=plan.strategy)
+        risk = risk_of_loss(paced, self._room.snapshot, self._lease.holds, self._lease.moved)
+        return risk or self._room.book(paced, values) or plan.pacing
+
+    def _warn_of_side_effects(self, target: Target, values: Values) -> None:
+        name = f"{target.ref.namespace}/{target.ref}"
+        if target.helm_release:
+            self.warnings.append(
+                f"{name} belongs to {target.helm_release}, so the next helm upgrade may undo the change. "
+                "Put the new values into the release's values too."
+            )
+        requests = {setting.resource for setting in values if setting.side == "requests"}
+        for autoscaler in self._room.snapshot.autoscalers.values():
+            if autoscaler.target == target.ref and autoscaler.resources & requests:
+                self.warnings.append(
+                    f"HorizontalPodAutoscaler {autoscaler.name} scales {name} on a request that changes, "
+                    "so the number of its replicas may change too."
+                )
+
+    def _patch(self, target: Target, values: Values, pacing: Pacing, outcome: WorkloadOutcome) -> None:
+        require(self._api, _rights(target.ref))
+        # Admission may round our values or add to them, and the record must hold those that the workload really gets.
+        admitted = self._workloads.write(target, values, target.record, dry_run=True)
+        applied = admitted.current(values | target.differing(admitted.values))
+        if not target.differing(applied):
+            outcome.conclude("unchanged")
+            return
+        self._say(target, ", ".join(f"{key} {outcome.before[key] or 'unset'} -> {new}" for key, new in values.items()))
+        self._roll_out(target, Record(State.rolling, target.current(applied), applied, pacing), outcome)
+
+    def _roll_out(self, target: Target, record: Record, outcome: WorkloadOutcome) -> None:
+        self._check_lock()
+        self._known_room = None
+        self._workloads.write(target, record.applied, record)
+        outcome.changed = True
+        self._stop_unless(self._rollouts.see_through(target, record, outcome, target.record), outcome)
+        self._say(target, "done")
+
+    def _restore(self, target: Target, outcome: WorkloadOutcome) -> None:
+        record = target.record
+        if not record or not (record.unfinished or target.differing(record.previous)):
+            outcome.conclude("unchanged", "It has no earlier values to restore")
+            return
+        if record.reverts:
+            self._resume(target, outcome)
+            return
+        values = record.previous if record.unfinished else target.undoing(record)
+        outcome.before, outcome.after = target.current(values), values
+        # Pods that are in trouble with our values must not wait for a careful rollout.
+        urgent = record.unfinished or self._is_troubled(target)
+        plan = record.pacing if record.unfinished else self._plan_restoring(target, values, urgent=urgent)
+        if isinstance(plan, str):
+            outcome.conclude("skipped", plan)
+            self._unrestored += [outcome] if urgent and target.differing(values) else []
+        elif self._check_mode:
+            outcome.changed = True
+            outcome.conclude("planned")
+        elif urgent:
+            self._known_room = None
+            self._say(target, "restoring the old values")
+            paced = replace(record, pacing=plan)
+            self._stop_unless(self._rollouts.restore(target, paced, outcome, "", None, target.replicas), outcome)
+        else:
+            self._say(target, "restoring the old values")
+            self._roll_out(target, Record(State.rolling, outcome.before, values, plan, reverts=True), outcome)
+
+    def _is_troubled(self, target: Target) -> bool:
+        snapshot = self._room.snapshot
+        crashing = any(p.restarts and not p.is_available(snapshot.now, MINUTES) for p in target.placed_pods(snapshot))
+        return crashing or not target.rolled_out or target.available < target.replicas
+
+    def _plan_restoring(self, target: Target, values: Values, *, urgent: bool) -> Pacing | str:
+        if not target.differing(values):
+            return f"Its resources have changed since our patch. The values before that are in {ANNOTATION}"
+        downtime = None if self._terms.allow_downtime else outage(target)
+        if reason := target.manager or no_rollout(target) or downtime:
+            return reason
+        plan = plan_rollout(self._room.snapshot, target, self._terms, urgent=urgent)
+        if isinstance(plan, str):
+            return plan
+        return self._room.book(replace(target, strategy=plan.strategy), values) or plan.pacing
+
+    @staticmethod
+    def _stop_unless(succeeded: bool, outcome: WorkloadOutcome) -> None:
+        if not succeeded:
+            raise Halt("not_ready", f"{outcome.ref.namespace}/{outcome.ref}: {outcome.reason}")
+
+
+def _rights(ref: Ref) -> list[Right]:
+    """To patch a workload, and to undo that."""
+    rights = [Right("patch", RESOURCES[ref.kind], "would fail", namespace=ref.namespace, name=ref.name)]
+    if ref.kind == "StatefulSet":
+        rights.append(Right("create", RESOURCES["Pod"], "would fail", subresource="eviction", namespace=ref.namespace))
+    return rights

@@ -1,0 +1,1 @@
+"""Where facts come from: listings, watches, dumps, Prometheus and the metrics API."""

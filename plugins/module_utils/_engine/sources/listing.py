@@ -1,0 +1,115 @@
+"""Reads a cluster, or a dump of one, into a Snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from ..api.background import in_background
+from ..api.client import Api
+from ..api.connection import connect
+from ..api.resources import RESOURCES
+from ..cluster.decoding import Decoder, Object
+from ..cluster.snapshot import Snapshot
+from ..cluster.usage import METRICS_API
+from ..cluster.version import Version, decode_version
+from ..errors import ApiError, ClusterError, InputError
+from ..scheduler.versions import infer_version
+from .dumps import read_snapshot
+from .metrics import read_metrics
+
+Listing = tuple[list[Object], str]  # with the resourceVersion to watch from
+
+
+@dataclass(slots=True)
+class Source:
+    """A snapshot, and where it came from."""
+
+    snapshot: Snapshot
+    api: Api | None
+    server: str
+    listings: dict[str, Listing] = field(default_factory=dict)  # by kind
+
+
+def open_cluster(options: Mapping[str, Any], kinds: Collection[str]) -> Source:
+    if options.get("snapshot"):
+        return open_dump(options["snapshot"])
+    return read_cluster(connect(options), kinds)
+
+
+def open_dump(path: str) -> Source:
+    return Source(read_snapshot(path), None, f"snapshot:{path}")
+
+
+def read_cluster(api: Api, kinds: Collection[str], needed: Collection[str] = (), extra: Collection[str] = ()) -> Source:
+    """Nodes, pods and the `needed` kinds must be readable. Any other that is forbidden is left out with a warning.
+
+    The `extra` kinds are not watched, and it is for the caller to warn of them.
+    """
+    source = Source(Snapshot(api.clock.now()), api, api.server)
+    snapshot, decoder = source.snapshot, Decoder()
+
+    def read(kind: str) -> None:
+        try:
+            source.listings[kind] = list_kind(api, decoder, kind)
+        except ApiError as error:
+            if error.status != 403 or kind in ("Node", "Pod", *needed):
+                raise
+            snapshot.denied.add(kind)
+            if kind not in extra:
+                snapshot.warnings.append(f"Going on without {RESOURCES[kind].plural}, which we may not list.")
+
+    def read_the_rest() -> None:
+        for kind in sorted(set(kinds) - {"Node", "Pod"}):
+            read(kind)
+        try:
+            if usage := read_metrics(api):
+                snapshot.usage[METRICS_API] = usage
+        except ClusterError as error:
+            snapshot.warnings.append(f"Real use is unknown: {error}")
+
+    read("Node")
+    # The server answers one listing while we decode another.
+    rest = in_background(read_the_rest)
+    read("Pod")
+    rest.result()
+    snapshot.version = _server_version(api) or infer_version(source.listings["Node"][0])
+    for kind, (items, _) in source.listings.items():
+        snapshot.kinds.add(kind)
+        for item in items:
+            snapshot.put(item)
+    source.listings = {kind: listing for kind, listing in source.listings.items() if kind not in extra}
+    snapshot.now = api.clock.now()
+    return source
+
+
+def _server_version(api: Api) -> Version | None:
+    try:
+        return decode_version(api.request("GET", "/version"))
+    except ApiError:
+        return None
+
+
+def list_kind(api: Api, decoder: Decoder, kind: str) -> Listing:
+    return api.list(RESOURCES[kind], partial(decoder.decode, kind))
+
+
+def check_cluster(option: str, expected: str | None, uid: str | None, server: str) -> None:
+    """`uid` is what `cluster_uid` has found."""
+    if expected and expected != uid:
+        found = f"its uid is {uid}" if uid else "we cannot get namespaces/kube-system to see"
+        raise InputError(f"{option} asks for a kube-system with the uid {expected}, but on {server} {found}")
+
+
+def cluster_uid(api: Api, warn: Callable[[str], None]) -> str | None:
+    """That of kube-system, which lasts as long as the cluster."""
+    try:
+        system = api.get(RESOURCES["Namespace"], "kube-system")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        warn("We may not get namespaces/kube-system, so the result does not tell which cluster it is from.")
+        return None
+    return system["metadata"].get("uid") if system else None

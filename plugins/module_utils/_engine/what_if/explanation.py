@@ -1,0 +1,148 @@
+"""What each node's filters and scores say about one pod, and what would let the pod in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..cluster.node import Node
+from ..cluster.nodeset import NodeSet
+from ..cluster.pod import Pod
+from ..cluster.quantity import PODS, counts_bytes, format_quantity
+from ..cluster.snapshot import Snapshot
+from ..cluster.taints import CORDON, PREFER_NO_SCHEDULE, tolerates
+from ..scheduler.model import SHORT, Scheduler
+from ..scheduler.tiers import Tiers
+from ..wording import count, some
+
+
+class FailedFilter(NamedTuple):
+    """A filter that a node fails."""
+
+    what: str
+    cure: str
+    effort: float  # how large a change the cure is. Taking a rule away counts as 1, and a request by the share cut.
+
+
+class NodeVerdict(NamedTuple):
+    """What the scheduler makes of one node for one pod."""
+
+    node: Node
+    faults: list[FailedFilter]
+    scores: dict[str, int]  # weighted, and only for a node without faults
+
+    @property
+    def cure(self) -> str:
+        return ", and ".join(fault.cure for fault in self.faults)
+
+
+class Explanation:
+    """The verdicts on a pod that is on no node."""
+
+    def __init__(self, snapshot: Snapshot, scheduler: Scheduler, pod: Pod) -> None:
+        self._snapshot = snapshot
+        self._scheduler = scheduler
+        self._pod = pod
+
+    def verdicts(self) -> list[NodeVerdict]:
+        """The nodes that can take it, the best first. Then the others, by the size of the change that they need."""
+        checks, scores = list(self._scheduler.checks(self._pod)), self._scores()
+        verdicts = []
+        for node in self._snapshot.nodes:
+            faults = (fault for what, nodes in checks if not nodes & node.bit for fault in self._faults(what, node))
+            verdicts.append(NodeVerdict(node, list(dict.fromkeys(faults)), scores.get(node.name, {})))
+        return sorted(verdicts, key=lambda v: (sum(f.effort for f in v.faults), -sum(v.scores.values()), v.node.name))
+
+    def _scores(self) -> dict[str, dict[str, int]]:
+        scheduler, pod = self._scheduler, self._pod
+        if not (feasible := scheduler.feasible(pod)):
+            return {}
+        ranking, weights = scheduler.rank(pod, feasible), scheduler.profile(pod).weights
+        plugins = {name: tiers for name, tiers in scheduler.plugin_scores(pod, feasible).items() if tiers}
+        scores = {}
+        for node in self._snapshot.nodes.among(feasible):
+            own = {name: weights[name] * _score_of(node, tiers) for name, tiers in plugins.items()}
+            own["TaintToleration"] = _score_of(node, dict(ranking.tiers(0))) - sum(own.values())
+            scores[node.name] = own | {"NodeResources": ranking.resources.of(node)}
+        return scores
+
+    def _faults(self, what: str, node: Node) -> Iterator[FailedFilter]:
+        """`what` is the scheduler model's name for the filter."""
+        spec = self._pod.spec
+        if what.startswith(SHORT):
+            yield self._shortage(what.removeprefix(f"{SHORT} "), node)
+        elif what == "cordoned":
+            yield FailedFilter(what, f"uncordon {node.name}", 0.5)
+        elif what.startswith("with a taint"):
+            for taint in node.taints:
+                if taint.effect == PREFER_NO_SCHEDULE or tolerates(spec.tolerations, taint):
+                    continue
+                if taint == CORDON:
+                    yield FailedFilter("cordoned", f"uncordon {node.name}", 0.5)
+                elif taint.key.startswith("node.kubernetes.io/"):
+                    yield FailedFilter(f"tainted {taint}", f"repair {node.name}, so that it loses the taint {taint}", 2)
+                else:
+                    yield FailedFilter(f"tainted {taint}", f"tolerate the taint {taint}", 1)
+        elif what.startswith("outside its node selector"):
+            yield self._mismatch(what, node)
+        elif what.startswith("against its spread"):
+            yield FailedFilter(what, f"make {what.removeprefix('against ')} ScheduleAnyway", 1)
+        elif what == "outside its pod affinity":
+            yield FailedFilter(what, f"drop its required affinity to {some(map(str, spec.affinity))}", 1)
+        elif what.endswith("anti-affinity"):
+            yield FailedFilter(what, f"move {some(sorted(self._rivals(node.bit)))} away", 1)
+        elif what.startswith("with host port"):
+            yield FailedFilter(what, f"free the {what.removeprefix('with ').removesuffix(' in use')} on {node.name}", 1)
+        elif what.startswith("without the feature"):
+            yield FailedFilter(what, f"give {node.name} {what.removeprefix('without ')}", 2)
+        else:
+            yield FailedFilter(what, f"give it a volume that {node.name} can attach", 3)
+
+    def _shortage(self, resource: str, node: Node) -> FailedFilter:
+        needed, offered = self._pod.spec.requests[resource], node.allocatable.get(resource, 0)
+        free = max(offered - node.requested.get(resource, 0), 0)
+        lack = needed + node.requested.get(resource, 0) - offered
+        if resource == PODS:
+            return FailedFilter(f"full with {count(offered, 'pod')}", f"move {count(lack, 'pod')} off {node.name}", 0.5)
+        what = f"{SHORT} {resource}: it needs {format_quantity(resource, needed)}, and {_exact(resource, free)} is free"
+        lower = f"lower its {resource} request to {_exact(resource, free)}"
+        make_way = f"free {_exact(resource, lack, up=True)} of {resource} on {node.name}"
+        if needed > offered:
+            return FailedFilter(what, lower if free else f"drop its request for {resource}", lack / needed + 1)
+        return FailedFilter(what, f"{make_way} or {lower}" if free else make_way, lack / needed)
+
+    def _mismatch(self, what: str, node: Node) -> FailedFilter:
+        spec = self._pod.spec
+        selectors = [spec.node_selector & term.labels for term in spec.required_nodes if not term.fields]
+        if spec.required_nodes and not selectors:
+            return FailedFilter(what, "drop its required node affinity", 2)
+        unmet = min(
+            (
+                [str(r) for r in selector.requirements if not r.accepts(node.labels.get(r.key))]
+                for selector in selectors or [spec.node_selector]
+            ),
+            key=len,
+        )
+        if not unmet:
+            return FailedFilter(what, "change the addedAffinity of its scheduler profile", 2)
+        return FailedFilter(what, f"drop its demand for {','.join(unmet)}", len(unmet))
+
+    def _rivals(self, node: NodeSet) -> set[str]:
+        """The pods whose presence keeps it off the node."""
+        snapshot, pod = self._snapshot, self._pod
+        pairs = [(other, term) for term in pod.spec.anti_affinity for other in snapshot.pods_matching(term)]
+        pairs += [(other, term) for other, stance, term in snapshot.stances_toward(pod) if stance == "forbids"]
+        around = self._scheduler.filters.around
+        return {str(other) for other, term in pairs if around(other.node, term.topology_key) & node}
+
+
+def _score_of(node: Node, tiers: Tiers) -> int:
+    return next((int(score) for score, nodes in tiers.items() if nodes & node.bit), 0)
+
+
+def _exact(resource: str, amount: int, *, up: bool = False) -> str:
+    """Bytes are rounded to the side on which the advice still works."""
+    if not counts_bytes(resource):
+        return format_quantity(resource, amount)
+    mebibytes = -(-amount // 2**20) if up else amount // 2**20
+    return f"{mebibytes}Mi" if mebibytes % 1024 or not mebibytes else f"{mebibytes // 1024}Gi"

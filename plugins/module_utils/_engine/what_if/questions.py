@@ -1,0 +1,130 @@
+"""The options of k8s_simulate, checked against the cluster that they ask about."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
+
+from ..cluster.constraints import ZONE
+from ..cluster.node import Node
+from ..cluster.pod import Pod, Ref
+from ..cluster.snapshot import Snapshot
+from ..cluster.workload import Controller
+from ..config.fields import Fields, resembles
+from ..errors import InputError
+from ..results.misspellings import check_label, nearest, select_nodes
+from ..wording import some
+from .scaling import SCALABLE
+
+T = TypeVar("T")
+
+_INSTANCE_TYPE = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+# Kubernetes supports no larger cluster.
+_MOST_NODES, _MOST_PODS = 5000, 150_000
+
+
+def instance_type(node: Node) -> str | None:
+    return next((node.labels[key] for key in _INSTANCE_TYPE if key in node.labels), None)
+
+
+class Questions:
+    """Finds what the options name. A name that is unknown is an error with the nearest spelling."""
+
+    def __init__(self, options: Mapping[str, Any], snapshot: Snapshot) -> None:
+        self._options = options
+        self._snapshot = snapshot
+
+    def nodes_to_remove(self) -> list[Node]:
+        nodes = [self._node("remove_nodes", name) for name in self._options["remove_nodes"] or ()]
+        if (text := self._options["remove_selector"]) is not None:
+            if not text.strip():
+                raise InputError(
+                    "remove_selector is empty, which would choose every node. Give a selector, or omit it."
+                )
+            selector = Fields(self._options, "").selector_text("remove_selector")
+            nodes += select_nodes(self._snapshot, "remove_selector", selector)
+        return list({node.name: node for node in nodes}.values())
+
+    def nodes_to_add(self) -> list[tuple[Node, int]]:
+        return [(self._node("add_nodes", name), n) for name, n in self._counts("add_nodes", _MOST_NODES).items()]
+
+    def replicas(self) -> list[tuple[Controller, int]]:
+        counts = self._counts("scale", _MOST_PODS)
+        tops = {ref: top for ref, top in self._snapshot.controllers.items() if self._is_top(top)} if counts else {}
+        found: dict[Ref, tuple[Controller, int]] = {}
+        for name, replicas in counts.items():
+            top = _find("scale", name, tops, "workload")
+            if top.ref.kind not in SCALABLE:
+                raise InputError(f"scale: {name} is a {top.ref.kind}, which has no replica count.")
+            if top.ref in found:
+                raise InputError(f"scale: {top.ref.namespace}/{top.ref} is named twice.")
+            found[top.ref] = (top, replicas)
+        return list(found.values())
+
+    def labels_to_tolerate(self) -> list[str | None]:
+        """None stands for each node alone."""
+        labels = [{"node": None, "zone": ZONE}.get(word, word) for word in self._options["tolerate"] or ()]
+        if "" in labels:
+            raise InputError("tolerate has an empty entry. Give node, zone, or the key of a node label.")
+        for label in labels:
+            check_label(self._snapshot, "tolerate", label)
+        return list(dict.fromkeys(labels))
+
+    def prices(self, nodes: Collection[Node]) -> dict[str, float]:
+        """By node. One price list may serve several clusters, so it may name types that this one lacks."""
+        given = Fields(self._options["prices"], "prices")
+        prices, by_node = {name: given.number(name) for name in given.raw}, {}
+        for node in nodes if prices else ():
+            if not (kind := instance_type(node)):
+                raise InputError(
+                    f"prices: {node.name} has no label {_INSTANCE_TYPE[0]}; leave it out with node_selector."
+                )
+            if (price := prices.get(kind)) is None:
+                raise InputError(f"prices: there is none for {kind}, the type of {node.name}{_stray(kind, prices)}")
+            by_node[node.name] = price
+        return by_node
+
+    def subject(self) -> Ref | None:
+        """The pod or the workload to explain."""
+        if not (name := self._options["explain"]):
+            return None
+        snapshot = self._snapshot
+        refs = {ref for ref, top in snapshot.controllers.items() if self._is_top(top)}
+        pods: list[Pod] = [pod for pod in snapshot.pods.values() if pod.active]
+        refs |= {snapshot.workload_ref(pod) for pod in pods} | {Ref(pod.namespace, "Pod", pod.name) for pod in pods}
+        return _find("explain", name, {ref: ref for ref in refs}, "pod or workload")
+
+    def _is_top(self, controller: Controller) -> bool:
+        owner = controller.owner if controller.ref.kind == "ReplicaSet" else None
+        return not owner or owner.ref not in self._snapshot.controllers
+
+    def _node(self, option: str, name: str) -> Node:
+        nodes = self._snapshot.nodes
+        if name not in nodes:
+            raise InputError(f"{option}: there is no node {name}{nearest(name, [node.name for node in nodes])}")
+        return nodes[name]
+
+    def _counts(self, option: str, most: int) -> dict[str, int]:
+        given = Fields(self._options[option], option)
+        counts = {name: given.integer(name, maximum=most) for name in given.raw}
+        return {name: given.fail(name, "needs a number") if n is None else n for name, n in counts.items()}
+
+
+def _find(option: str, name: str, known: Mapping[Ref, T], what: str) -> T:
+    """A name is written as name, namespace/name, Kind/name or namespace/Kind/name."""
+    *qualifiers, last = name.strip().split("/")
+    words = {word.lower() for word in qualifiers}
+    found = [ref for ref in known if ref.name == last and words <= {ref.namespace, ref.kind.lower()}]
+    if len(found) > 1:
+        raise InputError(
+            f"{option}: {name} is ambiguous; write one of {some(sorted(f'{r.namespace}/{r}' for r in found))}."
+        )
+    if not found:
+        spellings = {f"{ref.namespace}/{ref.name}" if qualifiers else ref.name for ref in known}
+        raise InputError(f"{option}: there is no {what} {name}{nearest(name, spellings)}")
+    return known[found[0]]
+
+
+def _stray(kind: str, prices: Collection[str]) -> str:
+    near = resembles(kind, [name for name in prices if name != kind])
+    return f"; the nearest in prices is {near}." if near else "."

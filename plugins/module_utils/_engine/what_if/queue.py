@@ -1,0 +1,158 @@
+"""The scheduler's work on a queue of pods, in one order."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from random import Random
+
+from ..cluster.constraints import HOSTNAME
+from ..cluster.nodeset import NodeSet
+from ..cluster.pod import Pod, Ref
+from ..cluster.snapshot import Snapshot
+from ..planning.admission import Admission
+from ..scheduler.model import Scheduler
+from .arrivals import Arrival, ordinal, replacement_for
+from .outcome import Aftermath, Stuck
+from .preemption import Preemption
+
+# The scheduler weighs up to 100 nodes for each preemption. In a long queue we weigh fewer, and this many in all.
+_CANDIDATES, _ALL_CANDIDATES = 100, 1000
+
+
+class Queue:
+    """Books pods in the snapshot as the scheduler would bind them. `chance` decides between equal nodes.
+
+    Without `chance`, nodes are not scored, and a pod takes the first that passes the filters.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        scheduler: Scheduler,
+        admission: Admission,
+        preemption: Preemption,
+        chance: Random | None,
+    ) -> None:
+        self._snapshot = snapshot
+        self._scheduler = scheduler
+        self._admission = admission
+        self._preemption = preemption
+        self._chance = chance
+        self._outcome = Aftermath()
+        self._doubts: dict[Arrival, str] = {}
+        self._missing: dict[Ref, set[Pod]] = {}  # the pods of each ordered StatefulSet that have no node yet
+
+    def work_through(self, arrivals: Sequence[Arrival]) -> Aftermath:
+        """Pods are taken as they come. Those that fail are tried again, by priority, as long as others are bound."""
+        waiting, bound = list(map(self._enter, arrivals)), -1
+        while waiting and bound < len(self._outcome.placed):
+            bound = len(self._outcome.placed)
+            waiting = by_priority(self._round(waiting))
+        self._conclude(waiting)
+        return self._outcome
+
+    def _enter(self, arrival: Arrival) -> Arrival:
+        if (owner := self._snapshot.controller_of(arrival.pod)) and owner.ordered:
+            self._missing.setdefault(owner.ref, set()).add(arrival.pod)
+        if doubt := self._scheduler.doubt(arrival.pod):
+            self._doubts[arrival] = doubt
+        return arrival
+
+    def _round(self, arrivals: list[Arrival]) -> list[Arrival]:
+        """Returns the pods that failed, and the replacements of those that were preempted."""
+        left, hopeless = [], set()
+        most = min(max(_ALL_CANDIDATES // len(arrivals), 1), _CANDIDATES)
+        for arrival in arrivals:
+            pod = arrival.pod
+            if pod.spec.gated or _likeness(pod) in hopeless or self._predecessor(arrival):
+                left.append(arrival)
+            elif feasible := self._scheduler.feasible(pod):
+                self._bind(arrival, self._choose(pod, feasible), self._choices(pod, feasible))
+            elif candidates := self._preemption.candidates(pod, most):
+                node, victims, _ = self._chance.choice(candidates) if self._chance else candidates[0]
+                left += self._preempt(victims, pod)
+                self._bind(arrival, node, 1)
+            else:
+                hopeless.add(_likeness(pod))
+                left.append(arrival)
+        return left
+
+    def _choose(self, pod: Pod, feasible: NodeSet) -> str:
+        nodes = self._snapshot.nodes
+        if not self._chance:
+            return next(nodes.among(feasible)).name
+        return self._chance.choice(list(nodes.among(self._scheduler.rank(pod, feasible).best(feasible)[1]))).name
+
+    def _choices(self, pod: Pod, feasible: NodeSet) -> int:
+        """In another order, a spread could have left it any one of its zones, so the one with least room counts."""
+        keys = [rule.topology_key for rule in pod.spec.spread if rule.hard and rule.topology_key != HOSTNAME]
+        if not keys:
+            return feasible.bit_count()
+        scheduler = self._scheduler
+        room, wanted = scheduler.within_reach(pod), scheduler.filters.affinity(pod.spec)
+        for resource, amount in pod.spec.requests.items():
+            room &= scheduler.free(resource).at_least(amount)
+        zones = (zone for key in keys for zone in self._snapshot.nodes.domains(key).values() if zone & wanted)
+        return max(min(nodes.bit_count() for nodes in (feasible, *(zone & room for zone in zones))), 1)
+
+    def _bind(self, arrival: Arrival, node: str, choices: int) -> None:
+        pod, outcome = arrival.pod, self._outcome
+        # A pod that was bound a moment ago may have taken one of its claims.
+        if pod.claims and (doubt := self._scheduler.doubt(pod)):
+            self._doubts[arrival] = doubt
+        self._snapshot.put(pod.booked(node, "Running", ready=True))
+        outcome.placed[arrival] = node
+        outcome.narrowest = min(outcome.narrowest or choices, choices)
+        if pod.owner and pod.owner.ref in self._missing:
+            self._missing[pod.owner.ref].discard(pod)
+
+    def _preempt(self, victims: list[Pod], pod: Pod) -> list[Arrival]:
+        """Returns the replacements that are created."""
+        created = []
+        for victim in victims:
+            self._snapshot.drop(victim)
+            self._outcome.victims[victim] = pod
+            if new := replacement_for(self._snapshot, self._admission, victim):
+                if flaw := self._admission.flaw(victim, new.pod):
+                    self._outcome.not_created.append(Stuck(new, flaw))
+                else:
+                    created.append(self._enter(new))
+        return created
+
+    def _predecessor(self, arrival: Arrival) -> Pod | None:
+        """An ordered StatefulSet creates a pod only when all those before it are Ready."""
+        pod = arrival.pod
+        if arrival.already_pending or not pod.owner or pod.owner.ref not in self._missing:
+            return None
+        unready = (other for other in self._snapshot.siblings(pod.owner.ref) if other.active and not other.ready)
+        first = min([*self._missing[pod.owner.ref], *unready], key=ordinal)
+        return first if ordinal(first) < ordinal(pod) else None
+
+    def _conclude(self, waiting: list[Arrival]) -> None:
+        outcome, scheduler, nodes = self._outcome, self._scheduler, self._snapshot.nodes
+        verdicts: dict[Hashable, tuple[str, bool]] = {}
+        for arrival in waiting:
+            pod = arrival.pod
+            if (likeness := _likeness(pod)) not in verdicts:
+                faults = scheduler.explain(pod, nodes.all) if nodes.all else "no node is left"
+                verdicts[likeness] = (
+                    self._doubts[arrival] if pod.spec.gated else faults,
+                    not scheduler.suited(pod),
+                )
+            reason, tied = verdicts[likeness]
+            if before := self._predecessor(arrival):
+                tied |= not scheduler.suited(before)
+                outcome.not_created.append(Stuck(arrival, f"its StatefulSet waits until {before.name} is Ready", tied))
+            else:
+                outcome.unschedulable.append(Stuck(arrival, reason, tied))
+        outcome.uncertain = [Stuck(a, doubt) for a, doubt in self._doubts.items() if a in outcome.placed]
+
+
+def by_priority(arrivals: Iterable[Arrival]) -> list[Arrival]:
+    """The order of pods that wait in the queue at the same time."""
+    return sorted(arrivals, key=lambda arrival: -arrival.pod.spec.priority)
+
+
+def _likeness(pod: Pod) -> Hashable:
+    """The scheduler gives the same answer for pods that share this."""
+    return pod.owner or pod.uid, pod.spec, pod.claims

@@ -1,0 +1,139 @@
+"""Workloads at other replica counts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from itertools import count, islice
+from typing import NamedTuple
+
+from ..cluster.pod import Owner, Pod
+from ..cluster.snapshot import Snapshot
+from ..cluster.workload import Controller
+from ..errors import InputError
+from ..planning.quotas import Quotas
+from ..scheduler.model import SHORT
+from ..strategies.low_node_load import cost
+from .arrivals import Arrival, new_pod_like, ordinal
+from .outcome import Stuck
+from .simulation import Simulation
+
+SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+# Room for further replicas is counted up to this many.
+MOST_ROOM = 1000
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+class Headroom(NamedTuple):
+    """How many further replicas would fit without preemption, and what would then have run out."""
+
+    replicas: int
+    runs_out: str | None  # None if there is room for MOST_ROOM
+
+
+def incomplete_statefulsets(snapshot: Snapshot, doomed: Container[str | None]) -> Iterator[Controller]:
+    """Those that have yet to create some pods, since they wait for an earlier pod or for a namesake to terminate.
+
+    A pod on a node that is down terminates only when that node is deleted, so its StatefulSet waits until then.
+    """
+    down = {node.name for node in snapshot.nodes if not node.ready and node.name not in doomed}
+    for ref, top in snapshot.controllers.items():
+        if ref.kind == "StatefulSet" and top.replicas and top.template and not top.deleting:
+            pods = snapshot.siblings(ref)
+            hangs = any(pod.terminating and pod.node in down for pod in pods)
+            if sum(pod.active for pod in pods) < top.replicas and not hangs:
+                yield top
+
+
+class Scaling:
+    """One workload, as its controller would bring it to a number of replicas."""
+
+    def __init__(self, simulation: Simulation, top: Controller, replicas: int) -> None:
+        self.top, self.replicas = top, replicas
+        self._snapshot = snapshot = simulation.snapshot
+        self._scheduler = simulation.scheduler
+        self._quotas = Quotas(snapshot)
+        below = [c for c in snapshot.controllers.values() if c.owner and c.owner.ref == top.ref]
+        self._owners = below if top.ref.kind == "Deployment" and any(c.replicas for c in below) else [top]
+        self._model = self._choose_model()
+        self._new = new_pod_like(snapshot, simulation.admission, self._model)
+        self._flaw = simulation.admission.flaw(self._model, self._new)
+
+    def pods(self) -> list[Pod]:
+        return [pod for owner in self._owners for pod in self._snapshot.siblings(owner.ref) if pod.active]
+
+    def apply(self, doomed: Container[str | None]) -> list[Stuck]:
+        """Drops the surplus, first on the doomed nodes, or adds pending pods. Returns those that are refused."""
+        snapshot, pods = self._snapshot, self.pods()
+        for pod in self._in_order_of_removal(pods, doomed)[: max(len(pods) - self.replicas, 0)]:
+            snapshot.drop(pod)
+        for budget in snapshot.budgets_of(self._model):
+            snapshot.put(replace(budget, expected=0))  # its status counts the replicas of today
+        if len(self._owners) == 1:
+            for owner in (self.top, *self._owners):
+                snapshot.put(replace(owner, replicas=self.replicas))
+        wanted = list(islice(self.further_pods(), max(self.replicas - len(pods), 0)))
+        for number, pod in enumerate(wanted):
+            if refusal := self._flaw or self._quotas.objection(pod, pod):
+                return [Stuck(Arrival(p), refusal) for p in wanted[number:]]
+            snapshot.put(pod)
+        return []
+
+    def headroom(self) -> Headroom:
+        if self._flaw:
+            return Headroom(0, "admission")
+        snapshot = self._snapshot
+        with snapshot.transaction():
+            for number, pod in enumerate(islice(self.further_pods(), MOST_ROOM)):
+                if not (feasible := self._scheduler.feasible(pod)):
+                    return Headroom(number, self._commonest_fault(pod))
+                if not self._quotas.has_room_for_extra(pod):
+                    return Headroom(number, "quota")
+                snapshot.put(pod.booked(next(snapshot.nodes.among(feasible)).name, "Running", ready=True))
+        return Headroom(MOST_ROOM, None)
+
+    def further_pods(self) -> Iterator[Pod]:
+        """Those of a StatefulSet are numbered, and have claims of their own."""
+        taken, own = {pod.name for pod in self.pods()}, f"-{self._model.name}"
+        numbered = self.top.ref.kind == "StatefulSet"
+        for number in count(0 if numbered else 1):
+            if (name := f"{self.top.ref.name}-{'' if numbered else 'new-'}{number}") not in taken:
+                claims = (
+                    f"{c.removesuffix(own)}-{name}" if numbered and c.endswith(own) else c for c in self._new.claims
+                )
+                uid = f"{self.top.ref.namespace}/{self.top.ref}/{name}+"
+                yield replace(self._new, uid=uid, name=name, claims=tuple(claims), phase="Pending", ready=False)
+
+    def _choose_model(self) -> Pod:
+        """Its newest pod shows what admission adds to the template. Without pods, the template has to do."""
+        if pods := self.pods():
+            return max(pods, key=lambda pod: pod.created or 0)
+        owner = max(self._owners, key=lambda owner: owner.replicas or 0)
+        if not (template := owner.template):
+            raise InputError(f"scale: {self.top.ref} has no pod and no template to go by.")
+        named = self._snapshot.priority_classes.get(template.spec.priority_class)
+        spec = replace(template.spec, priority=named.value) if named else template.spec
+        ref = owner.ref
+        return Pod("", ref.namespace, ref.name, template.labels, {}, Owner(ref, owner.uid), spec, template.claims)
+
+    def _in_order_of_removal(self, pods: list[Pod], doomed: Container[str | None]) -> list[Pod]:
+        if self.top.ref.kind == "StatefulSet":
+            return sorted(pods, key=ordinal, reverse=True)
+        crowd = Counter(pod.node for pod in pods)
+        return sorted(
+            pods,
+            key=lambda pod: (
+                pod.node is not None and pod.node not in doomed,
+                pod.ready,
+                cost(pod, _DELETION_COST),
+                -crowd[pod.node],
+                -(pod.created or 0),
+            ),
+        )
+
+    def _commonest_fault(self, pod: Pod) -> str:
+        """The filter that most of the nodes fail, of those that could take such a pod if they were empty."""
+        nodes = self._scheduler.within_reach(pod) or self._snapshot.nodes.all
+        fault, _ = max(self._scheduler.checks(pod), key=lambda check: (nodes & ~check[1]).bit_count())
+        return fault.removeprefix(f"{SHORT} ") if fault.startswith(SHORT) else f"nodes: all that are left are {fault}"

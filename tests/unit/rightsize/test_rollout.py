@@ -1,0 +1,63 @@
+"""How long k8s_rightsize follows a rollout, and what it says when it cannot undo one."""
+
+from dataclasses import replace
+
+import pytest
+
+from plugins.module_utils._engine.errors import ApiError
+from plugins.module_utils._engine.rightsize.outcome import WorkloadOutcome
+from plugins.module_utils._engine.rightsize.record import Record, State
+from plugins.module_utils._engine.rightsize.rollout import Rollouts
+from plugins.module_utils._engine.rightsize.rollout_plan import Terms
+from plugins.module_utils._engine.rightsize.target import decode_target
+from plugins.module_utils._engine.rightsize.workloads import Workloads
+from tests.builder import Cluster
+from tests.clock import HurriedClock
+from tests.unit.planner_runs import snapshot_of
+
+
+class SlowWorkload:
+    """Its new pod is Ready at once, and available after ten minutes."""
+
+    def __init__(self, target, pods, clock):
+        self._target, self._pods, self._clock, self._start = target, pods, clock, clock.monotonic()
+
+    def refresh(self, target, *written):
+        return replace(self._target, available=int(self._clock.monotonic() - self._start >= 600))
+
+    write = refresh
+
+    def pods(self, target):
+        return self._pods, []
+
+    def evict(self, pods):
+        return None
+
+
+@pytest.mark.parametrize(("min_ready_seconds", "verdict"), [(600, "patched"), (0, "restored")])
+def test_a_workloads_own_min_ready_seconds_is_not_counted_against_it(min_ready_seconds, verdict):
+    c, clock = Cluster(), HurriedClock()
+    c.node("a")
+    target = decode_target("Deployment", c.deployment("web", on={"a": 1}, min_ready_seconds=min_ready_seconds).owner)
+    workloads = SlowWorkload(target, target.placed_pods(snapshot_of(c)), clock)
+    rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, 400, Terms(min_ready_seconds=0).min_ready)
+    outcome = WorkloadOutcome(target.ref)
+
+    rollouts.see_through(target, Record(State.rolling, target.values, target.values), outcome)
+
+    assert outcome.verdict == verdict
+
+
+def test_broken_pods_that_a_budget_keeps_come_with_the_command_that_replaces_them():
+    class Refusing:
+        def request(self, *asked):
+            raise ApiError("It would violate the budget.", 429)
+
+    c = Cluster()
+    c.node("a")
+    target = decode_target("StatefulSet", c.statefulset("db", on={"a": 2}).owner)
+    outcome = WorkloadOutcome(target.ref)
+
+    outcome.conclude("failed", Workloads(Refusing()).evict(target.placed_pods(snapshot_of(c))))
+
+    assert outcome.reason.endswith("run: kubectl -n default delete pod db-0 db-1")
