@@ -33,6 +33,11 @@ class Resource:
     group_version: str
     plural: str
 
+    @property
+    def group(self) -> str:
+        """Empty for the core group."""
+        return self.group_version.rpartition("/")[0]
+
     def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
         if name in ("", ".", "..") or namespace in (".", ".."):
             raise InputError(f"{namespace or ''}/{name or ''} is not a valid name for a {self.kind}.")

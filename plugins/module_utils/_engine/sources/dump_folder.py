@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..api.resources import RESOURCES
-from ..cluster.decoding import KINDS
 from ..documents.text import open_text
 from ..errors import InputError
+from .kinds import KINDS, METRICS_KINDS
 
-METRICS_KINDS = ("NodeMetrics", "PodMetrics")
 NEEDED_KINDS = frozenset({*KINDS, *METRICS_KINDS})
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _CLUSTER_WIDE = ("Node", "Namespace", "PersistentVolume", "PriorityClass", "CSINode")
 _SHORT_NAMES = {"pvc": "PersistentVolumeClaim", "pv": "PersistentVolume", "pdb": "PodDisruptionBudget"}
 _KIND_BY_NAME = {
-    **{name: kind for kind in KINDS & RESOURCES.keys() for name in (kind.lower(), RESOURCES[kind].plural)},
+    **{name: kind for kind in KINDS for name in (kind.lower(), RESOURCES[kind].plural)},
     **{name + ending: kind for name, kind in _SHORT_NAMES.items() for ending in ("", "s")},
 }
 _HEAD = 64 * 1024

@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cluster.decoding import KINDS, Decoder, Object
+from ..api.resources import RESOURCES
+from ..cluster.decoding import Decoder, Object
 from ..cluster.selectors import Raw
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import parse_time
@@ -18,28 +19,16 @@ from ..documents import NotKubernetesError, stream_objects
 from ..errors import InputError
 from ..scheduler.versions import infer_version
 from ..wording import some
-from .dump_folder import METRICS_KINDS, NEEDED_KINDS, DumpFile, dump_files
+from .dump_folder import NEEDED_KINDS, DumpFile, dump_files
 from .gaps import gaps
+from .kinds import DUMP_COMMAND, KINDS, METRICS_KINDS
 
 # Other groups reuse the names of these kinds: Longhorn has a Node, Knative a Service and Volcano a Job.
-_GROUPS = {
-    "",
-    "apps",
-    "autoscaling",
-    "batch",
-    "extensions",
-    "networking.k8s.io",
-    "policy",
-    "scheduling.k8s.io",
-    "storage.k8s.io",
-}
+_API_GROUPS = {"extensions", *(RESOURCES[kind].group for kind in KINDS)}
 # A misspelt kind would pass for one that we do not need, and its object would be missing from the plan.
 _KIND_BY_LETTERS = {kind.lower(): kind for kind in KINDS}
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
-_HOW = (
-    "Make one with "
-    "'kubectl get nodes,pods,ns,deploy,rs,sts,ds,jobs,pdb,svc,pvc,pv,csinodes,pc,hpa,limits,quota,netpol -A -o json'."
-)
+_HOW = f"Make one with '{DUMP_COMMAND}'."
 
 
 def read_snapshot(path: str) -> Snapshot:
@@ -135,7 +124,7 @@ class _Dump:
                 self._usage.record(kind, raw)
             except InputError as error:
                 raise InputError(f"cannot read the {_title(raw)}: {error}") from None
-        elif kind in KINDS and (raw.get("apiVersion") or "").rpartition("/")[0] in _GROUPS:
+        elif kind in KINDS and (raw.get("apiVersion") or "").rpartition("/")[0] in _API_GROUPS:
             self._keep(self._decoder.decode(kind, raw), raw, file)
         elif kind not in KINDS and (meant := _KIND_BY_LETTERS.get(_letters(kind))):
             self._needed_objects += 1

@@ -18,6 +18,7 @@ from ..cluster.version import Version, decode_version
 from ..errors import ApiError, ClusterError, InputError
 from ..scheduler.versions import infer_version
 from .dumps import read_snapshot
+from .kinds import Needs
 from .metrics import read_metrics
 
 Listing = tuple[list[Object], str]  # with the resourceVersion to watch from
@@ -33,21 +34,22 @@ class Source:
     listings: dict[str, Listing] = field(default_factory=dict)  # by kind
 
 
-def open_cluster(options: Mapping[str, Any], kinds: Collection[str]) -> Source:
+def open_cluster(options: Mapping[str, Any], needs: Needs | Collection[str]) -> Source:
     if options.get("snapshot"):
         return open_dump(options["snapshot"])
-    return read_cluster(connect(options), kinds)
+    return read_cluster(connect(options), needs)
 
 
 def open_dump(path: str) -> Source:
     return Source(read_snapshot(path), None, f"snapshot:{path}")
 
 
-def read_cluster(api: Api, kinds: Collection[str], needed: Collection[str] = (), extra: Collection[str] = ()) -> Source:
-    """Nodes, pods and the `needed` kinds must be readable. Any other that is forbidden is left out with a warning.
-
-    The `extra` kinds are not watched, and it is for the caller to warn of them.
-    """
+def read_cluster(
+    api: Api, needs: Needs | Collection[str], needed: Collection[str] = (), extra: Collection[str] = ()
+) -> Source:
+    """A kind that we may not list, and that is not required, is noted in `Snapshot.denied`."""
+    if not isinstance(needs, Needs):
+        needs = Needs(frozenset(needs), frozenset({"Node", "Pod", *needed}), frozenset(extra))
     source = Source(Snapshot(api.clock.now()), api, api.server)
     snapshot, decoder = source.snapshot, Decoder()
 
@@ -55,14 +57,14 @@ def read_cluster(api: Api, kinds: Collection[str], needed: Collection[str] = (),
         try:
             source.listings[kind] = list_kind(api, decoder, kind)
         except ApiError as error:
-            if error.status != 403 or kind in ("Node", "Pod", *needed):
+            if error.status != 403 or kind in needs.required:
                 raise
             snapshot.denied.add(kind)
-            if kind not in extra:
+            if kind not in needs.unwatched:
                 snapshot.warnings.append(f"Going on without {RESOURCES[kind].plural}, which we may not list.")
 
     def read_the_rest() -> None:
-        for kind in sorted(set(kinds) - {"Node", "Pod"}):
+        for kind in sorted(needs.listed - {"Node", "Pod"}):
             read(kind)
         try:
             if usage := read_metrics(api):
@@ -80,7 +82,7 @@ def read_cluster(api: Api, kinds: Collection[str], needed: Collection[str] = (),
         snapshot.kinds.add(kind)
         for item in items:
             snapshot.put(item)
-    source.listings = {kind: listing for kind, listing in source.listings.items() if kind not in extra}
+    source.listings = {kind: listing for kind, listing in source.listings.items() if kind not in needs.unwatched}
     snapshot.now = api.clock.now()
     return source
 
