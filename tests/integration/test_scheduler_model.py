@@ -56,7 +56,7 @@ class Comparison:
             return f"feasibility of {sorted(disputed)}: we say {why or 'they fit'}. {verdict.refusal}"
         checks = list(model.checks(pod))
         for node in nodes:
-            faults = [fault for fault, passing in checks if not passing & node.bit]
+            faults = [str(fault) for fault, passing in checks if not passing & node.bit]
             self.deciding_filters.update(name for name in FILTERS if len(faults) == 1 and faults[0].startswith(name))
         if not verdict.scores:
             self.outcomes["one node" if feasible else "no node"] += 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from .quantity import CPU, MEMORY
 from .selectors import Labels
 from .spec import PodSpec
 from .times import parse_time
@@ -20,10 +21,11 @@ REVISION = "controller-revision-hash"
 TEMPLATE_HASH = "pod-template-hash"
 # Marks the old pod of a surge, and holds the value that its label TEMPLATE_HASH had.
 RELEASED = "evenkeel/released"
-# A pod that has been unready for this many seconds is not about to recover by itself.
-MINUTES = 180.0
+# A pod that has been Ready, or unready, for this long is not about to change that by itself.
+STEADY_SECONDS = 180.0
+MINUTES = STEADY_SECONDS
 # The kubelet's back-off has added up to more than that by this many restarts.
-_RESTARTS_IN_MINUTES = 5
+_CRASH_LOOP_RESTARTS = 5
 
 
 class Ref(NamedTuple):
@@ -87,6 +89,8 @@ class Pod:
     conditions: tuple[Condition, ...] = ()
     released: Owner | None = None  # the ReplicaSet that a surge has taken it from, until it begins to terminate
     container_starts: tuple[str | None, ...] = ()  # the timestamps of its running containers, by their node's clock
+    predicted: bool = False  # we expect its owner to create it, and the cluster knows nothing of it
+    replaces: Pod | None = None  # the pod in whose place it is predicted
 
     def leaving(self) -> Pod:
         pod = Pod(*_FIELDS(self))
@@ -97,6 +101,11 @@ class Pod:
         pod = Pod(*_FIELDS(self))
         pod.node, pod.phase, pod.ready = node, phase, ready
         return pod
+
+    @property
+    def original(self) -> Pod:
+        """The pod that a predicted replacement stands for, and else this one."""
+        return self.replaces.original if self.replaces else self
 
     @property
     def finished(self) -> bool:
@@ -120,17 +129,16 @@ class Pod:
 
     def is_flapping(self, now: float) -> bool:
         """Whether it may be Ready only between two crashes."""
-        return (
-            bool(self.statuses) and self.most_restarts >= _RESTARTS_IN_MINUTES and not self.is_available(now, MINUTES)
-        )
+        restarting = bool(self.statuses) and self.most_restarts >= _CRASH_LOOP_RESTARTS
+        return restarting and not self.is_available(now, STEADY_SECONDS)
 
     def is_broken(self, now: float) -> bool:
         """Whether it has not served for minutes, so that evicting it costs nothing."""
         if self.ready:
             return False
         # A crash loop can turn Ready for a moment after each restart.
-        looping = any(s.waiting == "CrashLoopBackOff" and s.restarts >= _RESTARTS_IN_MINUTES for s in self.statuses)
-        return looping or now - (self.ready_changed or self.created or 0) >= MINUTES
+        looping = any(s.waiting == "CrashLoopBackOff" and s.restarts >= _CRASH_LOOP_RESTARTS for s in self.statuses)
+        return looping or now - (self.ready_changed or self.created or 0) >= STEADY_SECONDS
 
     @property
     def restarts(self) -> int:
@@ -162,6 +170,16 @@ class Pod:
     def static(self) -> bool:
         source = self.annotations.get("kubernetes.io/config.source", "api")
         return self.owner_kind == "Node" or source != "api" or "kubernetes.io/config.mirror" in self.annotations
+
+    @property
+    def belongs_to_node(self) -> bool:
+        """Whether it could run on no other node, and ends with its own."""
+        return self.owner_kind == "DaemonSet" or self.static
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Sorts pods by the cpu that they request, and then by the memory."""
+        return self.spec.requests.get(CPU, 0), self.spec.requests.get(MEMORY, 0)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

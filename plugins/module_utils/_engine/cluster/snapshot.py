@@ -350,7 +350,10 @@ class Snapshot:
         return spec
 
     def replacement(self, pod: Pod) -> Pod:
-        """The pod that its owner would create in its place, not yet on a node."""
+        """The pod that its owner would create in its place, not yet on a node.
+
+        Both are in the snapshot for a while, so its uid and its name must differ from the old pod's.
+        """
         return Pod(
             uid=f"{pod.uid}+",
             namespace=pod.namespace,
@@ -362,6 +365,8 @@ class Snapshot:
             claims=pod.claims,
             created=self.now,
             started=self.now,
+            predicted=True,
+            replaces=pod,
         )
 
     def as_scheduled(self, pod: Pod) -> Pod:
@@ -371,7 +376,7 @@ class Snapshot:
 
 def _names(service: Service, pod: Pod) -> bool:
     """Whether it selects this one pod by its name or its index."""
-    name = pod.name.rstrip("+")  # a predicted replacement stands for a namesake
+    name = pod.original.name  # a predicted replacement stands for a namesake
     return any(name in demand.values or demand.key == POD_INDEX for demand in service.selector.requirements)
 
 

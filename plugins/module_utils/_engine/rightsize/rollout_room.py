@@ -52,8 +52,8 @@ class Room:
         if refusal := self._admission.objection(old, same):
             return f"Its rollout stops a pod first, and {refusal.detail}. Run again when that is mended"
         if doubt := self._scheduler.doubt(same):
-            # This module has no such option.
-            doubt = doubt.partition(", which scheduler_config")[0]
+            # The model's own words name scheduler_config, which this module lacks.
+            doubt = doubt if self._scheduler.has_profile(same) else f"its scheduler is {same.spec.scheduler}"
             return f"Its rollout stops a pod first, and we cannot tell whether a new one would fit: {doubt}. {BY_HAND}"
         return None
 

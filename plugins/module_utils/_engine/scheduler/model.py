@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from ..cluster.features import GANG_FIELDS
@@ -14,6 +14,7 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.taints import PREFER_NO_SCHEDULE, STEER, tolerates
 from .affinity import Affinity
+from .faults import Fault, FaultKind
 from .images import Images
 from .nodes import NodeFilters
 from .ports import HostPorts
@@ -31,7 +32,10 @@ from .versions import (
 )
 from .volumes import Volumes
 
-SHORT = "short of"
+# A plan runs the filters many thousands of times, so the faults that every pod is checked for are made once.
+_CORDON, _TAINT = Fault(FaultKind.CORDON), Fault(FaultKind.TAINT)
+_NODE_AFFINITY, _POD_ANTI_AFFINITY = Fault(FaultKind.NODE_AFFINITY), Fault(FaultKind.POD_ANTI_AFFINITY)
+_short_of = cache(partial(Fault, FaultKind.RESOURCE))
 
 
 class Scheduler:
@@ -52,6 +56,9 @@ class Scheduler:
         self._free: dict[str, Column] = {}
         self._bounds: dict[tuple[SchedulerProfile, Balance, bool], Column | None] = {}
 
+    def has_profile(self, pod: Pod) -> bool:
+        return pod.spec.scheduler in self._profiles
+
     def profile(self, pod: Pod) -> SchedulerProfile:
         return self._profiles.get(pod.spec.scheduler) or next(iter(self._given.values()))
 
@@ -70,7 +77,7 @@ class Scheduler:
     def doubt(self, pod: Pod) -> str | None:
         """Why we cannot say where such a pod would land."""
         spec = pod.spec
-        if spec.scheduler not in self._profiles:
+        if not self.has_profile(pod):
             return f"its scheduler is {spec.scheduler}, which scheduler_config does not describe"
         if spec.unknown_field in GANG_FIELDS:
             return f"it is scheduled together with other pods ({spec.unknown_field}), so it cannot move alone"
@@ -95,26 +102,25 @@ class Scheduler:
             return "we could not read the nodes' limits on attached volumes"
         return self._volumes.doubt(pod) if pod.claims or spec.opaque_volumes else None
 
-    def checks(self, pod: Pod) -> Iterator[tuple[str, NodeSet]]:
+    def checks(self, pod: Pod) -> Iterator[tuple[Fault, NodeSet]]:
         """Each filter: what is wrong with the nodes that fail it, and the nodes that pass."""
         spec, profile = pod.spec, self.profile(pod)
-        yield "cordoned", self.filters.schedulable(spec)
-        yield "with a taint that it does not tolerate", self.filters.tolerated(spec)
-        allowed = self.filters.affinity(spec) & self.filters.matching(profile.added_required_nodes)
-        yield "outside its node selector or affinity", allowed
+        yield _CORDON, self.filters.schedulable(spec)
+        yield _TAINT, self.filters.tolerated(spec)
+        yield _NODE_AFFINITY, self.filters.affinity(spec) & self.filters.matching(profile.added_required_nodes)
         for feature in spec.features:
-            yield f"without the feature {feature}", self.filters.declaring(feature)
+            yield Fault(FaultKind.FEATURE, feature), self.filters.declaring(feature)
         if pod.claims:
             yield from self._volumes.checks(pod)
         if spec.ports:
             yield from self._ports.checks(spec)
         for resource, amount in spec.requests.items():
-            yield f"{SHORT} {resource}", self.free(resource).at_least(amount)
+            yield _short_of(resource), self.free(resource).at_least(amount)
         for skew in self.spreading.skews(pod, self.spreading.constraints(pod, profile, hard=True)):
-            yield f"against its spread by {skew.constraint.topology_key}", self.spreading.within(pod, skew)
+            yield Fault(FaultKind.SPREAD, skew.constraint.topology_key), self.spreading.within(pod, skew)
         if spec.affinity:
-            yield "outside its pod affinity", self.affinity.attracted(pod)
-        yield "ruled out by pod anti-affinity", ~self.affinity.repelled(pod)
+            yield Fault(FaultKind.POD_AFFINITY), self.affinity.attracted(pod)
+        yield _POD_ANTI_AFFINITY, ~self.affinity.repelled(pod)
 
     def feasible(self, pod: Pod) -> NodeSet:
         nodes = self._nodes.all
@@ -143,8 +149,8 @@ class Scheduler:
         spec, snapshot = pod.spec, self._snapshot
         full = self._nodes.all
         for fault, passing in self.checks(pod):
-            full &= full if fault.startswith(SHORT) else passing
-        hindrances = chain(
+            full &= full if fault.kind is FaultKind.RESOURCE else passing
+        rivals = chain(
             (other for node in self._nodes.among(full) for other in node.pods.values()),
             (other for port in spec.ports for other in snapshot.port_users[port.port].values()),
             (other for term in spec.anti_affinity for other in snapshot.pods_matching(term)),
@@ -152,17 +158,19 @@ class Scheduler:
             (other for c in spec.spread if c.hard for other in snapshot.placed.select(pod.namespace, c.selector)),
         )
         reach = self.within_reach(pod)
-        return any(other.spec.priority < spec.priority and self._nodes[other.node].bit & reach for other in hindrances)
+        return any(other.spec.priority < spec.priority and self._nodes[other.node].bit & reach for other in rivals)
 
-    def explain(self, pod: Pod, among: NodeSet) -> str:
+    def faults(self, pod: Pod, among: NodeSet) -> Iterator[tuple[Fault, NodeSet]]:
         """Why these nodes fail, each counted for the first filter that it fails."""
         among &= self._nodes.all
-        faults = []
         for fault, passing in self.checks(pod):
             if failing := among & ~passing:
-                faults.append(f"{self._nodes.describe(failing)} {fault}")
+                yield fault, failing
             among &= passing
-        return ", ".join(faults)
+
+    def explain(self, pod: Pod, among: NodeSet) -> str:
+        """Its faults in words, such as "a cordoned, 3 nodes short of cpu"."""
+        return ", ".join(f"{self._nodes.describe(nodes)} {fault}" for fault, nodes in self.faults(pod, among))
 
     def free(self, resource: str) -> Column:
         if resource not in self._free:

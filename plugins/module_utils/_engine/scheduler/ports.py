@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ..cluster.nodeset import NodeSet
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import HostPort, PodSpec
+from .faults import Fault, FaultKind
 from .versions import SEES_SIDECAR_PORTS
 
 
@@ -17,9 +18,9 @@ class HostPorts:
         self._snapshot = snapshot
         self._sidecars = snapshot.version >= SEES_SIDECAR_PORTS
 
-    def checks(self, spec: PodSpec) -> Iterator[tuple[str, NodeSet]]:
+    def checks(self, spec: PodSpec) -> Iterator[tuple[Fault, NodeSet]]:
         for port in spec.ports:
-            yield f"with host port {port.port} in use", ~self._taken(port, sidecars=self._sidecars)
+            yield Fault(FaultKind.HOST_PORT, str(port.port)), ~self._taken(port, sidecars=self._sidecars)
 
     def doubt(self, spec: PodSpec) -> str | None:
         for port in () if self._sidecars else spec.ports:

@@ -11,6 +11,7 @@ from ..cluster.nodeset import Column, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.volumes import PLACE_LABELS, Volume
+from .faults import Fault, FaultKind
 from .nodes import NodeFilters
 
 _UNLIMITED = 1023
@@ -36,23 +37,23 @@ class Volumes:
             if volume.host_path and not volume.nodes:
                 return f"its claim {name} is a hostPath, whose data would stay behind"
             # The pod that this one replaces gives the claim up, and the volume is attached anew once it has.
-            shared = self._snapshot.claim_users[pod.namespace, name].keys() - {pod.uid, pod.uid.removesuffix("+")}
+            shared = self._snapshot.claim_users[pod.namespace, name].keys() - {pod.uid, (pod.replaces or pod).uid}
             if shared and claim.access_modes == ("ReadWriteOnce",):
                 return f"it shares the ReadWriteOnce claim {name}, which could not be attached to a second node"
         return None
 
-    def checks(self, pod: Pod) -> Iterator[tuple[str, NodeSet]]:
+    def checks(self, pod: Pod) -> Iterator[tuple[Fault, NodeSet]]:
         by_driver: dict[str, list[str]] = {}
         for name in dict.fromkeys(pod.claims):
             if volume := self._volume(pod.namespace, name):
-                yield f"out of reach of volume {volume.name} (claim {name})", self._reach(volume)
+                yield Fault(FaultKind.VOLUME, f"{volume.name} (claim {name})"), self._reach(volume)
                 exclusive = "ReadWriteOncePod" in self._snapshot.claims[pod.namespace, name].access_modes
                 if exclusive and self._snapshot.claim_users[pod.namespace, name]:
-                    yield f"claim {name} is in use", 0
+                    yield Fault(FaultKind.CLAIM, name), 0
                 if volume.driver:
                     by_driver.setdefault(volume.driver, []).append(name)
         for driver, claims in by_driver.items():
-            yield f"at the attach limit of {driver}", self._attachable(pod.namespace, driver, claims)
+            yield Fault(FaultKind.ATTACH_LIMIT, driver), self._attachable(pod.namespace, driver, claims)
 
     def reach(self, pod: Pod) -> NodeSet:
         nodes = self._snapshot.nodes.all

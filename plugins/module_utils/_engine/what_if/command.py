@@ -129,7 +129,7 @@ def _explain(simulation: Simulation, subject: Ref, found: Findings) -> None:
     snapshot = simulation.snapshot
 
     def is_meant(pod: Pod) -> bool:
-        return subject in (Ref(pod.namespace, "Pod", pod.name.rstrip("+")), snapshot.workload_ref(pod))
+        return subject in (Ref(pod.namespace, "Pod", pod.original.name), snapshot.workload_ref(pod))
 
     waiting = [stuck.arrival.pod for stuck in found.outcome.stuck] + [
         *map(snapshot.as_scheduled, snapshot.pending.values())

@@ -10,8 +10,9 @@ from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import PODS, counts_bytes, format_quantity
 from ..cluster.snapshot import Snapshot
-from ..cluster.taints import CORDON, PREFER_NO_SCHEDULE, tolerates
-from ..scheduler.model import SHORT, Scheduler
+from ..cluster.taints import CORDON, PREFER_NO_SCHEDULE, Taint, tolerates
+from ..scheduler.faults import Fault, FaultKind
+from ..scheduler.model import Scheduler
 from ..scheduler.tiers import Tiers
 from ..wording import count, some
 
@@ -49,7 +50,7 @@ class Explanation:
         checks, scores = list(self._scheduler.checks(self._pod)), self._scores()
         verdicts = []
         for node in self._snapshot.nodes:
-            faults = (fault for what, nodes in checks if not nodes & node.bit for fault in self._faults(what, node))
+            faults = (each for fault, nodes in checks if not nodes & node.bit for each in self._failed(fault, node))
             verdicts.append(NodeVerdict(node, list(dict.fromkeys(faults)), scores.get(node.name, {})))
         return sorted(verdicts, key=lambda v: (sum(f.effort for f in v.faults), -sum(v.scores.values()), v.node.name))
 
@@ -66,45 +67,39 @@ class Explanation:
             scores[node.name] = own | {"NodeResources": ranking.resources.of(node)}
         return scores
 
-    def _faults(self, what: str, node: Node) -> Iterator[FailedFilter]:
-        """`what` is the scheduler model's name for the filter."""
-        spec = self._pod.spec
-        if what.startswith(SHORT):
-            yield self._shortage(what.removeprefix(f"{SHORT} "), node)
-        elif what == "cordoned":
-            yield FailedFilter(what, f"uncordon {node.name}", 0.5)
-        elif what.startswith("with a taint"):
-            for taint in node.taints:
-                if taint.effect == PREFER_NO_SCHEDULE or tolerates(spec.tolerations, taint):
-                    continue
-                if taint == CORDON:
-                    yield FailedFilter("cordoned", f"uncordon {node.name}", 0.5)
-                elif taint.key.startswith("node.kubernetes.io/"):
-                    yield FailedFilter(f"tainted {taint}", f"repair {node.name}, so that it loses the taint {taint}", 2)
-                else:
-                    yield FailedFilter(f"tainted {taint}", f"tolerate the taint {taint}", 1)
-        elif what.startswith("outside its node selector"):
-            yield self._mismatch(what, node)
-        elif what.startswith("against its spread"):
-            yield FailedFilter(what, f"make {what.removeprefix('against ')} ScheduleAnyway", 1)
-        elif what == "outside its pod affinity":
-            yield FailedFilter(what, f"drop its required affinity to {some(map(str, spec.affinity))}", 1)
-        elif what.endswith("anti-affinity"):
-            yield FailedFilter(what, f"move {some(sorted(self._rivals(node.bit)))} away", 1)
-        elif what.startswith("with host port"):
-            yield FailedFilter(what, f"free the {what.removeprefix('with ').removesuffix(' in use')} on {node.name}", 1)
-        elif what.startswith("without the feature"):
-            yield FailedFilter(what, f"give {node.name} {what.removeprefix('without ')}", 2)
-        else:
-            yield FailedFilter(what, f"give it a volume that {node.name} can attach", 3)
+    def _failed(self, fault: Fault, node: Node) -> Iterator[FailedFilter]:
+        spec, what = self._pod.spec, str(fault)
+        match fault.kind:
+            case FaultKind.RESOURCE:
+                yield self._shortage(fault, node)
+            case FaultKind.CORDON:
+                yield _tainted(node, CORDON)
+            case FaultKind.TAINT:
+                hard = (taint for taint in node.taints if taint.effect != PREFER_NO_SCHEDULE)
+                yield from (_tainted(node, taint) for taint in hard if not tolerates(spec.tolerations, taint))
+            case FaultKind.NODE_AFFINITY:
+                yield self._mismatch(what, node)
+            case FaultKind.SPREAD:
+                yield FailedFilter(what, f"make its spread by {fault.subject} ScheduleAnyway", 1)
+            case FaultKind.POD_AFFINITY:
+                yield FailedFilter(what, f"drop its required affinity to {some(map(str, spec.affinity))}", 1)
+            case FaultKind.POD_ANTI_AFFINITY:
+                yield FailedFilter(what, f"move {some(sorted(self._rivals(node.bit)))} away", 1)
+            case FaultKind.HOST_PORT:
+                yield FailedFilter(what, f"free the host port {fault.subject} on {node.name}", 1)
+            case FaultKind.FEATURE:
+                yield FailedFilter(what, f"give {node.name} the feature {fault.subject}", 2)
+            case FaultKind.VOLUME | FaultKind.CLAIM | FaultKind.ATTACH_LIMIT:
+                yield FailedFilter(what, f"give it a volume that {node.name} can attach", 3)
 
-    def _shortage(self, resource: str, node: Node) -> FailedFilter:
+    def _shortage(self, fault: Fault, node: Node) -> FailedFilter:
+        resource = fault.subject
         needed, offered = self._pod.spec.requests[resource], node.allocatable.get(resource, 0)
         free = max(offered - node.requested.get(resource, 0), 0)
         lack = needed + node.requested.get(resource, 0) - offered
         if resource == PODS:
             return FailedFilter(f"full with {count(offered, 'pod')}", f"move {count(lack, 'pod')} off {node.name}", 0.5)
-        what = f"{SHORT} {resource}: it needs {format_quantity(resource, needed)}, and {_exact(resource, free)} is free"
+        what = f"{fault}: it needs {format_quantity(resource, needed)}, and {_exact(resource, free)} is free"
         lower = f"lower its {resource} request to {_exact(resource, free)}"
         make_way = f"free {_exact(resource, lack, up=True)} of {resource} on {node.name}"
         if needed > offered:
@@ -134,6 +129,14 @@ class Explanation:
         pairs += [(other, term) for other, stance, term in snapshot.stances_toward(pod) if stance == "forbids"]
         around = self._scheduler.filters.around
         return {str(other) for other, term in pairs if around(other.node, term.topology_key) & node}
+
+
+def _tainted(node: Node, taint: Taint) -> FailedFilter:
+    if taint == CORDON:
+        return FailedFilter(str(Fault(FaultKind.CORDON)), f"uncordon {node.name}", 0.5)
+    if taint.key.startswith("node.kubernetes.io/"):
+        return FailedFilter(f"tainted {taint}", f"repair {node.name}, so that it loses the taint {taint}", 2)
+    return FailedFilter(f"tainted {taint}", f"tolerate the taint {taint}", 1)
 
 
 def _score_of(node: Node, tiers: Tiers) -> int:

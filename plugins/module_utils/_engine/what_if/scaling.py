@@ -13,7 +13,7 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.workload import Controller
 from ..errors import InputError
 from ..planning.quotas import Quotas
-from ..scheduler.model import SHORT
+from ..scheduler.faults import FaultKind
 from ..strategies.low_node_load import cost
 from .arrivals import Arrival, new_pod_like, ordinal
 from .outcome import Stuck
@@ -57,8 +57,9 @@ class Scaling:
         below = [c for c in snapshot.controllers.values() if c.owner and c.owner.ref == top.ref]
         self._owners = below if top.ref.kind == "Deployment" and any(c.replicas for c in below) else [top]
         self._model = self._choose_model()
-        self._new = new_pod_like(snapshot, simulation.admission, self._model)
-        self._flaw = simulation.admission.flaw(self._model, self._new)
+        new = new_pod_like(snapshot, simulation.admission, self._model)
+        self._flaw = simulation.admission.flaw(self._model, new)
+        self._new = replace(new, phase="Pending", ready=False, replaces=None)
 
     def pods(self) -> list[Pod]:
         return [pod for owner in self._owners for pod in self._snapshot.siblings(owner.ref) if pod.active]
@@ -102,8 +103,8 @@ class Scaling:
                 claims = (
                     f"{c.removesuffix(own)}-{name}" if numbered and c.endswith(own) else c for c in self._new.claims
                 )
-                uid = f"{self.top.ref.namespace}/{self.top.ref}/{name}+"
-                yield replace(self._new, uid=uid, name=name, claims=tuple(claims), phase="Pending", ready=False)
+                uid = f"{self.top.ref.namespace}/{self.top.ref}/{name}"
+                yield replace(self._new, uid=uid, name=name, claims=tuple(claims))
 
     def _choose_model(self) -> Pod:
         """Its newest pod shows what admission adds to the template. Without pods, the template has to do."""
@@ -136,4 +137,4 @@ class Scaling:
         """The filter that most of the nodes fail, of those that could take such a pod if they were empty."""
         nodes = self._scheduler.within_reach(pod) or self._snapshot.nodes.all
         fault, _ = max(self._scheduler.checks(pod), key=lambda check: (nodes & ~check[1]).bit_count())
-        return fault.removeprefix(f"{SHORT} ") if fault.startswith(SHORT) else f"nodes: all that are left are {fault}"
+        return fault.subject if fault.kind is FaultKind.RESOURCE else f"nodes: all that are left are {fault}"
