@@ -23,6 +23,7 @@ ORDER = (
     "live",
     "results",
     "utilization",
+    "sizing",
     "audit",
     "rebalance",
     "drain",

@@ -2,13 +2,13 @@
 
 import pytest
 
-from plugins.module_utils._engine.audit.patches import read_patches
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.planning.admission import Admission
 from plugins.module_utils._engine.planning.holds import Hold
 from plugins.module_utils._engine.rightsize.obstacles import check_patch, hindrance, risk_of_loss
 from plugins.module_utils._engine.rightsize.record import ANNOTATION, Record, State, decode_record
 from plugins.module_utils._engine.rightsize.rollout_room import Room
+from plugins.module_utils._engine.sizing.patches import read_patches
 from tests.builder import Cluster, anti_affinity
 from tests.rightsizing import row, target
 from tests.unit.auditing import limit_range

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from plugins.module_utils._engine.audit.patches import Setting
 from plugins.module_utils._engine.rightsize.record import Record, State
 from plugins.module_utils._engine.rightsize.rollout_plan import Terms, plan_rollout
+from plugins.module_utils._engine.sizing.patches import Setting
 from tests.builder import Cluster
 from tests.rightsizing import target
 from tests.unit.auditing import container

@@ -1,1 +1,1 @@
-"""The audit: checks of each workload's requests, limits and availability, and suggestions for their size."""
+"""The audit: checks of each workload's requests, limits and availability."""

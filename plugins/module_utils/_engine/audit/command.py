@@ -15,19 +15,19 @@ from ..cluster.times import format_duration
 from ..cluster.workload import KNOWN_OWNERS
 from ..results.misspellings import check_scope
 from ..results.tables import Table, nested_limit, read_max_rows, tabulate
+from ..sizing.demand import ENOUGH_HISTORY
+from ..sizing.history import parse_window, read_history
+from ..sizing.subjects import Subject, find_subjects
+from ..sizing.suggestions import Suggestion, suggest_all
+from ..sizing.table import SizingTable
 from ..sources.listing import open_cluster
 from ..sources.prometheus import Prometheus
 from ..utilization.load import NodeLoad, current_use, measure
 from ..wording import some
-from .demand import ENOUGH_HISTORY
 from .examination import Examination, choose_checks, examine
 from .findings import Finding, Severity
-from .history import parse_window, read_history
 from .kubelet import eviction_order, oom_score_adj, pinned_cores
 from .next_class import obstacles
-from .sizing import Suggestion, suggest_all
-from .sizing_table import SizingTable
-from .subjects import Subject, find_subjects
 
 Row = dict[str, Any]
 

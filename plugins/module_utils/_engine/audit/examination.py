@@ -10,6 +10,7 @@ from ..cluster.pod import Ref
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
+from ..sizing.subjects import Subject
 from ..utilization.load import NodeLoad
 from ..wording import some
 from .checks import (
@@ -24,7 +25,6 @@ from .checks import (
     WORKLOAD_CHECKS,
 )
 from .findings import Fault, Finding, Severity
-from .subjects import Subject
 
 EXEMPTION = "evenkeel/audit-ignore"
 ALL = "all"

@@ -7,7 +7,7 @@ from ..cluster.node import Node
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY
 from ..cluster.spec import PodSpec
-from ..policy.model import CRITICAL_PRIORITY
+from ..sizing.subjects import is_critical
 
 NODE_CRITICAL = "system-node-critical"
 _GUARANTEED, _BEST_EFFORT = -997, 1000
@@ -34,11 +34,6 @@ def pinned_cores(spec: PodSpec, container: Container) -> int:
     """The cores that the static CPU manager would give to the container alone. It passes over pod-level resources."""
     cores, rest = divmod(container.requests.get(CPU, 0), 1000)
     return cores if spec.qos is Qos.Guaranteed and not (rest or spec.pod_requests or spec.pod_limits) else 0
-
-
-def is_critical(pod: Pod) -> bool:
-    """The kubelet never evicts these."""
-    return pod.static or pod.spec.priority >= CRITICAL_PRIORITY
 
 
 def eviction_order(node: Node, memory_use: dict[str, int]) -> list[Pod]:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..api.clock import Clock
-from ..audit.patches import Values, read_patches, read_refs
 from ..errors import InputError
 from ..planning.plan import Halt
+from ..sizing.patches import Values, read_patches, read_refs
 from ..wording import count, some
 from .outcome import WorkloadOutcome, sentence
 from .patch_files import write_patches

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from ..audit.patches import Patch, Values, amount, check_containers, check_limits
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
 from ..planning.holds import Hold, holds_in_force
+from ..sizing.patches import Patch, Values, amount, check_containers, check_limits
 from .record import ANNOTATION, State, decode_record
 from .target import Target
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..audit.patches import Values
 from ..cluster.pod import Ref
+from ..sizing.patches import Values
 
 Verdict = Literal["written", "planned", "patched", "unchanged", "skipped", "restored", "failed", "not_started"]
 

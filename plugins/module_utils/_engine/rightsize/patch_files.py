@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..api.resources import RESOURCES
-from ..audit.patches import Patch, check_limits, read_patch, strategic_merge
 from ..cluster.pod import Ref
 from ..cluster.selectors import Raw
 from ..documents.whole import read_file
 from ..documents.yaml_writer import to_yaml
 from ..errors import InputError
+from ..sizing.patches import Patch, check_limits, read_patch, strategic_merge
 from .outcome import WorkloadOutcome
 
 _LONGEST_STEM = 200

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from ..audit.patches import GROUPS, RESOURCES, SIDES, Setting, Values, amount
 from ..errors import InputError
+from ..sizing.patches import GROUPS, RESOURCES, SIDES, Setting, Values, amount
 
 ANNOTATION = "evenkeel/previous-resources"
 # The settings of a workload that decide how fast its controller replaces pods. None of them starts a rollout.

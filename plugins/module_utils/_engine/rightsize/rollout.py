@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..api.clock import Clock
-from ..audit.subjects import OOM_KILLED
 from ..cluster.pod import Pod
 from ..planning.plan import Halt
 from ..rules.health import Health, describe
+from ..sizing.subjects import OOM_KILLED
 from ..wording import some
 from .outcome import WorkloadOutcome
 from .record import Record, State

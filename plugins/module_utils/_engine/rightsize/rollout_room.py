@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..audit.patches import RESOURCES, Values, amount
 from ..cluster.containers import Container
 from ..cluster.limit_ranges import bounds_by_namespace
 from ..cluster.nodeset import NodeSet
@@ -15,6 +14,7 @@ from ..cluster.spec import PodSpec
 from ..planning.admission import Admission
 from ..planning.quotas import Quotas
 from ..scheduler.model import Scheduler
+from ..sizing.patches import RESOURCES, Values, amount
 from .obstacles import BY_HAND
 from .target import Target
 

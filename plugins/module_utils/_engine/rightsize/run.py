@@ -9,7 +9,6 @@ from typing import Any
 from ..api.clock import Clock
 from ..api.connection import connect
 from ..api.resources import RESOURCES
-from ..audit.patches import Patch, Values
 from ..cluster.decoding import KINDS
 from ..cluster.pod import MINUTES, Ref
 from ..errors import ClusterError, InputError
@@ -19,6 +18,7 @@ from ..live.lease import PAUSED, Lease
 from ..live.rights import Right, foresee, foresee_lease, require
 from ..planning.admission import Admission
 from ..planning.plan import Halt
+from ..sizing.patches import Patch, Values
 from ..sources.listing import read_cluster
 from ..wording import some
 from .obstacles import check_patch, hindrance, no_rollout, outage, risk_of_loss

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..audit.patches import Values, amount
-from ..audit.subjects import OOM_KILLED
 from ..cluster.pod import MINUTES, Pod
 from ..planning.availability import min_ready_unwatched
+from ..sizing.patches import Values, amount
+from ..sizing.subjects import OOM_KILLED
 from .target import Target
 
 

@@ -7,11 +7,11 @@ import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..audit.patches import GROUPS, POD_SPEC_PATHS, RESOURCES, SIDES, Order, Setting, Values, amount
 from ..cluster.pod import Pod, Ref
 from ..cluster.selectors import Raw, Selector, label_selector
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec, decode_spec
+from ..sizing.patches import GROUPS, POD_SPEC_PATHS, RESOURCES, SIDES, Order, Setting, Values, amount
 from .managers import helm_release, managed_by
 from .record import ANNOTATION, MIN_READY, PACING, Record, decode_record
 

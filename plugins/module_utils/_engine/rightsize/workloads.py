@@ -6,10 +6,10 @@ from functools import partial
 
 from ..api.client import Api, Json, Resource
 from ..api.resources import RESOURCES
-from ..audit.patches import Values, strategic_merge
 from ..cluster.decoding import Decoder
 from ..cluster.pod import REVISION, Pod, Ref
 from ..errors import ApiError, ClusterError
+from ..sizing.patches import Values, strategic_merge
 from .record import ANNOTATION, MIN_READY, Record
 from .target import Target, decode_target
 

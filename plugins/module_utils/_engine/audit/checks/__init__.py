@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from ...cluster.budget import Budget
 from ...cluster.snapshot import Snapshot
+from ...sizing.subjects import Subject
 from ...utilization.load import NodeLoad
 from ..findings import Fault
-from ..subjects import Subject
 from . import availability, declared, measured, nodes
 
 WORKLOAD_CHECKS: dict[str, Callable[[Subject], Fault | None]] = {

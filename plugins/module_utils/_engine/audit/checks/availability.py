@@ -11,9 +11,9 @@ from ...cluster.node import Node
 from ...cluster.nodeset import NodeSet
 from ...cluster.snapshot import Snapshot
 from ...planning.availability import services_without_probe
+from ...sizing.subjects import STATIC_POD, Subject
 from ...wording import some
 from ..findings import Fault, Severity
-from ..subjects import STATIC_POD, Subject
 
 # Their pods don't stand in for one another, and the disruption controller finds no scale for them.
 _UNSCALED = frozenset({"DaemonSet", "Job", "CronJob", "Pod", STATIC_POD})

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ...cluster.containers import Qos
 from ...cluster.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, format_quantity
+from ...sizing.subjects import Subject, is_critical
 from ...wording import some
 from ..findings import Fault, Severity
-from ..kubelet import NODE_CRITICAL, is_critical
-from ..subjects import Subject
+from ..kubelet import NODE_CRITICAL
 
 HIGH_PRIORITY = 1000
 # CPU is only throttled when it runs short, so a wide gap does less harm there.

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...cluster.quantity import CPU, MEMORY, format_quantity, percent, total
+from ...cluster.quantity import MEMORY, format_quantity, percent, total
+from ...sizing.container_size import FAR_ABOVE, FAR_BELOW, MATERIAL, NEAR_LIMIT
+from ...sizing.subjects import Subject
 from ...wording import some
 from ..findings import Fault, Severity
-from ..rules import NEAR_LIMIT
-from ..subjects import Subject
-
-FAR_ABOVE = 1.5
-FAR_BELOW = 0.25
-# A smaller gap is not worth a rollout, whatever its ratio.
-MATERIAL = {CPU: 100, MEMORY: 100 * 1024**2}
 
 
 def oom_killed(subject: Subject) -> Fault | None:

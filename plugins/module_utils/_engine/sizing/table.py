@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from ..cluster.pod import Ref
 from ..cluster.quantity import CPU, MEMORY, Resources, format_quantity
 from ..wording import count
-from .checks.measured import FAR_ABOVE, MATERIAL
-from .rules import Size
-from .sizing import Resize, Suggestion, exact_quantity
+from .container_size import FAR_ABOVE, MATERIAL, Size
 from .subjects import Subject
+from .suggestions import Resize, Suggestion, exact_quantity
 
 # About the memory that a node has for each core, for ranking a gap in one resource against one in the other.
 _CORE = {CPU: 1000, MEMORY: 4 * 1024**3}

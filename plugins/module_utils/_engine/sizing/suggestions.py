@@ -15,12 +15,11 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.times import format_duration
 from .ceilings import Ceilings
+from .container_size import MIB, NEAR_LIMIT, Size, is_growing, is_throttled, size_cpu, size_memory
 from .demand import ENOUGH_HISTORY, Demand
-from .kubelet import is_critical
 from .patches import POD_SPEC_PATHS, Setting, Values, strategic_merge
-from .rules import MIB, NEAR_LIMIT, Size, is_growing, is_throttled, size_cpu, size_memory
 from .runtimes import Runtime, runtime_of
-from .subjects import Subject
+from .subjects import Subject, is_critical
 
 # A smaller change is not worth a rollout.
 TOLERANCE = 0.1

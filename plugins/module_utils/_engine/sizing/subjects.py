@@ -1,4 +1,4 @@
-"""The workloads under audit, each with what the checks need to know of it."""
+"""The workloads in scope, each with its containers, its bounds and its measured use."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.usage import MAX_AGE, METRICS_API
 from ..cluster.workload import KNOWN_OWNERS, Workload
+from ..policy.model import CRITICAL_PRIORITY
 from ..scheduler.model import Scheduler
 from ..wording import some
 from .demand import Demand
@@ -30,7 +31,7 @@ _PLAIN_KINDS = KNOWN_OWNERS | {"Deployment", "CronJob", "Pod", STATIC_POD, "Depl
 
 @dataclass(eq=False)
 class Subject:
-    """A workload that is being audited, with everything that the checks need to know about it."""
+    """A workload that is being sized or checked, with all that we know about it."""
 
     snapshot: Snapshot
     ref: Ref
@@ -122,6 +123,11 @@ def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
                 Subject(snapshot, ref, unfinished, newest, kills, bounds[ref.namespace], scaled_on[ref], *shared)
             )
     return subjects
+
+
+def is_critical(pod: Pod) -> bool:
+    """The kubelet never evicts these."""
+    return pod.static or pod.spec.priority >= CRITICAL_PRIORITY
 
 
 def _workload_of(snapshot: Snapshot, pod: Pod) -> Ref:

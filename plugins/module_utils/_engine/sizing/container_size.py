@@ -12,6 +12,11 @@ from .runtimes import Runtime
 MIB = 1024**2
 # Use at this share of a limit, or above, counts as pressing against it.
 NEAR_LIMIT = 0.9
+# Use beyond these multiples of a request is far from it.
+FAR_ABOVE = 1.5
+FAR_BELOW = 0.25
+# A smaller gap is not worth a rollout, whatever its ratio.
+MATERIAL = {CPU: 100, MEMORY: 100 * MIB}
 
 _LEAST = {CPU: 10, MEMORY: 16 * MIB}
 _THROTTLED = 0.25  # of the cpu periods

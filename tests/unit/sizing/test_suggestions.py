@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from plugins.module_utils._engine.audit.demand import Demand
-from plugins.module_utils._engine.audit.history import parse_window, pod_patterns
-from plugins.module_utils._engine.audit.sizing import suggest_all
-from plugins.module_utils._engine.audit.subjects import find_subjects
 from plugins.module_utils._engine.cluster.scope import Scope
 from plugins.module_utils._engine.errors import InputError
+from plugins.module_utils._engine.sizing.demand import Demand
+from plugins.module_utils._engine.sizing.history import parse_window, pod_patterns
+from plugins.module_utils._engine.sizing.subjects import find_subjects
+from plugins.module_utils._engine.sizing.suggestions import suggest_all
 from plugins.module_utils._engine.sources.dumps import read_snapshot
 from tests.unit.auditing import Audited, autoscaler, container, kill_for_memory, limit_range, measure, quota
 
