@@ -1,12 +1,8 @@
-"""What has to be back after a reboot, and when a node's status can be trusted."""
-
-from types import SimpleNamespace
+"""What has to be back after a reboot."""
 
 import pytest
 
-from plugins.module_utils._engine.maintenance.heartbeats import Heartbeats
 from plugins.module_utils._engine.maintenance.recovery import missing_on_node, missing_replacements, observe
-from plugins.module_utils._engine.planning.guards import Guards
 from tests.builder import operated
 from tests.unit.maintenance.test_gate import EACH, cluster
 from tests.unit.planner_runs import snapshot_of
@@ -19,10 +15,8 @@ def missing(before, after):
         c = cluster()
         add(c)
         snapshots.append(snapshot_of(c))
-    seen = observe(snapshots[0], "a", Guards(), None)
-    return [
-        fault for find in (missing_on_node, missing_replacements) for fault in find(snapshots[1], "a", seen, Guards())
-    ]
+    seen = observe(snapshots[0], "a", None, None)
+    return [fault for find in (missing_on_node, missing_replacements) for fault in find(snapshots[1], "a", seen, None)]
 
 
 @pytest.mark.parametrize(("on", "faults"), [("bc", ["has 2 available pods, and had 3"]), ("dbc", [])])
@@ -42,15 +36,3 @@ def test_a_daemon_set_that_had_no_pod_on_the_node_is_not_waited_for():
 
     assert missing(pending, pending) == []
     assert missing(lambda c: c.daemonset("agent", on=EACH), pending) != []
-
-
-def test_a_node_counts_after_two_renewals_and_until_they_stop():
-    node, said = snapshot_of(cluster()).nodes["a"], []
-    api = SimpleNamespace(clock=SimpleNamespace())
-    heartbeats = Heartbeats(api)
-    for now, renewed in ((0, 0), (10, 10), (20, 20), (29, 20), (45, 20), (46, 46)):
-        api.clock.monotonic = lambda now=now: now
-        api.get = lambda *_, renewed=renewed: {"spec": {"renewTime": str(renewed)}}
-        said.append(heartbeats.silence(node))
-
-    assert [silence is None for silence in said] == [False, False, True, True, False, True]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from plugins.module_utils._engine.cluster.pod import ContainerStatus
 from plugins.module_utils._engine.errors import ApiError
 from plugins.module_utils._engine.rightsize.outcome import WorkloadOutcome
 from plugins.module_utils._engine.rightsize.record import Record, State
@@ -46,6 +47,43 @@ def test_a_workloads_own_min_ready_seconds_is_not_counted_against_it(min_ready_s
     rollouts.see_through(target, Record(State.rolling, target.values, target.values), outcome)
 
     assert outcome.verdict == verdict
+
+
+class StartingWorkload(SlowWorkload):
+    """Its new pod is first seen unready with this status, and is Ready from a second later."""
+
+    def __init__(self, target, pods, clock, status):
+        super().__init__(target, [replace(pod, statuses=(status,)) for pod in pods], clock)
+
+    def refresh(self, target, *written):
+        return self._target
+
+    write = refresh
+
+    def pods(self, target):
+        return [replace(pod, ready=self._clock.monotonic() - self._start > 1) for pod in self._pods], []
+
+
+@pytest.mark.parametrize(
+    ("waiting", "ended", "verdict", "reason"),
+    [
+        (None, "Error", "patched", ""),
+        ("CrashLoopBackOff", "Error", "restored", "The container app crashed"),
+        (None, "OOMKilled", "restored", "The container app was OOM-killed"),
+    ],
+)
+def test_one_restart_before_the_first_ready_is_no_failure_as_in_a_move(waiting, ended, verdict, reason):
+    c, clock = Cluster(), HurriedClock()
+    c.node("a")
+    target = decode_target("Deployment", c.deployment("web", on={"a": 1}).owner)
+    status = ContainerStatus("app", "app", 1, waiting, None, None, ended)
+    workloads = StartingWorkload(target, target.placed_pods(snapshot_of(c)), clock, status)
+    rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, 300, Terms().min_ready)
+    outcome = WorkloadOutcome(target.ref)
+
+    rollouts.see_through(target, Record(State.rolling, target.values, target.values), outcome)
+
+    assert (outcome.verdict, (outcome.reason or "").partition(" in the new pod")[0]) == (verdict, reason)
 
 
 def test_broken_pods_that_a_budget_keeps_come_with_the_command_that_replaces_them():

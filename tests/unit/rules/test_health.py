@@ -48,3 +48,12 @@ def test_a_pod_may_flicker_for_ten_seconds():
 @pytest.mark.parametrize(("phase", "verdict"), [("Succeeded", "available"), ("Failed", "failed")])
 def test_a_pod_that_ends_is_judged_by_how(phase, verdict):
     assert verdicts((0, pod(True)), (1, pod(False, phase=phase)))[-1] == verdict
+
+
+@pytest.mark.parametrize(("restarts", "failed"), [(0, False), (1, False), (9, True)])
+def test_a_pod_that_nobody_watched_answers_for_its_restarts_only_while_it_flaps(restarts, failed):
+    ready = pod(True, restarts)
+    health = Health.taken_over(ready, ready.ready_changed + 20, 30)
+
+    assert health.has_failed(ready, 0) == failed
+    assert health.has_failed(pod(True, restarts + 1), 1)

@@ -89,7 +89,10 @@ class _Steps:
         """Waits until all that is on the drained nodes can go down, and notes what has to come back."""
         snapshot = self._waits.until_safe(self._names)
         self._lock.confirm()
-        seen = {name: observe(snapshot, name, self._guards, node.before) for name, node in self._read()[1].items()}
+        seen = {
+            name: observe(snapshot, name, self._guards.min_ready_seconds, node.before)
+            for name, node in self._read()[1].items()
+        }
         warnings = [
             f"The {group_name(ref)} was broken on {name} before your tasks, so it is not waited for."
             for name, before in seen.items()

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
-from ..cluster.times import parse_time
-from ..planning.availability import min_ready
 from ..planning.guards import Guards
 from ..rules.groups import STATIC_POD, Group, Groups
+from ..rules.health import is_up
 from ..rules.marks import mark_on
 from ..wording import count, some
 
@@ -23,14 +22,6 @@ class Obstacle(NamedTuple):
 
     detail: str
     lasting: bool = False  # waiting cannot help
-
-
-def is_up(snapshot: Snapshot, pod: Pod, guards: Guards) -> bool:
-    """Available, on a node that is Ready. A pod without a probe can restart without ever turning unready."""
-    seconds = min_ready(snapshot.workload(pod), guards.min_ready_seconds)
-    last_start = max(filter(None, map(parse_time, pod.container_starts)), default=0)
-    has_lasted = not seconds or snapshot.now - last_start >= seconds
-    return snapshot.nodes[pod.node].ready and pod.is_available(snapshot.now, seconds) and has_lasted
 
 
 class Gate:
@@ -158,7 +149,7 @@ class Gate:
         return Obstacle(f"{spare} while {_are_not_available(names) if names else 'it has no other pod'}")
 
     def _is_up(self, pod: Pod) -> bool:
-        return is_up(self._snapshot, pod, self._guards)
+        return is_up(self._snapshot, pod, self._guards.min_ready_seconds)
 
 
 def _among(group: Group, pods: Collection[Pod]) -> list[Pod]:

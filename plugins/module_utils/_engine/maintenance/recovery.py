@@ -1,4 +1,7 @@
-"""Whether a node is back, with all that went down with it. Only a status from after its reboot counts."""
+"""Whether a node is back, with all that went down with it. Only a status from after its reboot counts.
+
+`min_ready` is the option min_ready_seconds.
+"""
 
 from __future__ import annotations
 
@@ -9,16 +12,15 @@ from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.taints import PREFER_NO_SCHEDULE, is_passing, tolerates
 from ..cluster.workload import KNOWN_OWNERS
-from ..planning.guards import Guards
 from ..rules.data import host_path_losses
 from ..rules.groups import STATIC_POD, Groups, group_name
+from ..rules.health import is_up
 from ..scheduler.nodes import NodeFilters
 from ..wording import count
-from .gate import is_up
 from .node_state import Before
 
 
-def observe(snapshot: Snapshot, name: str, guards: Guards, earlier: Before | None) -> Before:
+def observe(snapshot: Snapshot, name: str, min_ready: float | None, earlier: Before | None) -> Before:
     """What is on the node just before the tasks. What an earlier attempt has broken must still come back."""
     node, groups = snapshot.nodes[name], Groups(snapshot)
     pods = [pod for pod in node.pods.values() if pod.active and not pod.spec.runs_once]
@@ -26,7 +28,7 @@ def observe(snapshot: Snapshot, name: str, guards: Guards, earlier: Before | Non
     failing = {groups.own(pod).ref for pod in pods if pod.is_broken(snapshot.now)}
     broken = earlier.broken if earlier else failing | absent
     awaited = {
-        group.ref: sum(is_up(snapshot, member, guards) or member.node == name for member in group.members)
+        group.ref: sum(is_up(snapshot, member, min_ready) or member.node == name for member in group.members)
         for group in map(groups.own, pods)
         if group.ref not in broken and group.ref.kind != "DaemonSet"
     }
@@ -37,14 +39,14 @@ def observe(snapshot: Snapshot, name: str, guards: Guards, earlier: Before | Non
     return Before(node.boot_id, starts, broken, awaited, with_data)
 
 
-def missing_on_node(snapshot: Snapshot, name: str, before: Before, guards: Guards) -> Iterator[str]:
+def missing_on_node(snapshot: Snapshot, name: str, before: Before, min_ready: float | None) -> Iterator[str]:
     """Its DaemonSets, its static pods, and the pods that the drain left there."""
     node, groups = snapshot.nodes[name], Groups(snapshot)
     rebooted = node.boot_id != before.boot_id
 
     def is_back(pod: Pod) -> bool:
         is_stale = rebooted and not before.container_starts.isdisjoint(pod.container_starts)
-        return not is_stale and is_up(snapshot, pod, guards)
+        return not is_stale and is_up(snapshot, pod, min_ready)
 
     here = [(groups.own(pod).ref, pod) for pod in node.pods.values() if pod.active]
     static = (ref for ref in before.awaited if ref.kind == STATIC_POD)
@@ -56,7 +58,7 @@ def missing_on_node(snapshot: Snapshot, name: str, before: Before, guards: Guard
             yield f"{pod} on {name} is not available again"
 
 
-def missing_replacements(snapshot: Snapshot, name: str, before: Before, guards: Guards) -> Iterator[str]:
+def missing_replacements(snapshot: Snapshot, name: str, before: Before, min_ready: float | None) -> Iterator[str]:
     """A pod can be deleted while its node is down, and its replacement may have to wait for the uncordon."""
     for ref, members in before.awaited.items():
         workload = snapshot.workload_named(ref)
@@ -65,7 +67,7 @@ def missing_replacements(snapshot: Snapshot, name: str, before: Before, guards: 
         wanted = min(members, workload.replicas if workload else 0) if says_its_size else members
         if ref.kind == STATIC_POD or not wanted:
             continue
-        available = [pod for pod in (workload.pods if workload else ()) if is_up(snapshot, pod, guards)]
+        available = [pod for pod in (workload.pods if workload else ()) if is_up(snapshot, pod, min_ready)]
         if len(available) < wanted:
             yield f"the {group_name(ref)} has {count(len(available), 'available pod')}, and had {wanted}"
         elif ref in before.with_data and not any(pod.node == name for pod in available):

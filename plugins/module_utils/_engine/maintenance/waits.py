@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -10,13 +11,13 @@ from ..cluster.decoding import Decoder
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import KNOWN_OWNERS
-from ..errors import ClusterError
+from ..errors import ClusterError, EvenkeelWarning
+from ..live.heartbeats import Heartbeats
 from ..planning.guards import Guards
 from ..rules.groups import STATIC_POD
 from ..sources.listing import list_kind
 from ..wording import some
 from .gate import Gate
-from .heartbeats import Heartbeats
 from .node_state import Before, forget_command
 from .recovery import missing_on_node, missing_replacements
 
@@ -61,7 +62,7 @@ class Waits:
 
     def until_safe(self, nodes: list[str]) -> Snapshot:
         """Just before the tasks, when the nodes that we rely on must also prove to be alive. Returns what it saw."""
-        heartbeats, meanwhile = Heartbeats(self.api), f"Your tasks were not run. {_still_cordoned(nodes)}"
+        heartbeats, meanwhile = self._heartbeats(), f"Your tasks were not run. {_still_cordoned(nodes)}"
         snapshot = Snapshot(0)
 
         def look() -> list[str]:
@@ -69,7 +70,7 @@ class Waits:
             snapshot = read_groups(self.api)
             gate = Gate(snapshot, self.guards, lambda pod: True)
             if obstacles := self._obstacles(gate, nodes, meanwhile):
-                heartbeats = Heartbeats(self.api)  # only those count that come after the wait
+                heartbeats = self._heartbeats()  # only those count that come after the wait
                 return obstacles
             return _silences(heartbeats, snapshot, sorted(gate.relies_on(nodes)))
 
@@ -79,7 +80,7 @@ class Waits:
         return _read_into(snapshot, self.api, _VOLUMES if has_claims else ())
 
     def until_back(self, nodes: Mapping[str, Before]) -> None:
-        heartbeats = Heartbeats(self.api)
+        heartbeats = self._heartbeats()
 
         def look() -> list[str]:
             # The nodes alone are quick to read, and may be away for minutes.
@@ -89,7 +90,7 @@ class Waits:
             return _silences(heartbeats, snapshot, nodes) or [
                 fault
                 for name, before in nodes.items()
-                for fault in missing_on_node(snapshot, name, before, self.guards)
+                for fault in missing_on_node(snapshot, name, before, self.guards.min_ready_seconds)
             ]
 
         static = [name for name, before in nodes.items() if any(ref.kind == STATIC_POD for ref in before.awaited)]
@@ -101,11 +102,18 @@ class Waits:
 
         def look() -> list[str]:
             snapshot = read_groups(self.api)
-            return [fault for each in nodes.items() for fault in missing_replacements(snapshot, *each, self.guards)]
+            return [
+                fault
+                for each in nodes.items()
+                for fault in missing_replacements(snapshot, *each, self.guards.min_ready_seconds)
+            ]
 
         if names := [name for name, before in nodes.items() if any(ref.kind != STATIC_POD for ref in before.awaited)]:
             cure = f"Is that as it should be? {forget_command(' '.join(names))}"
             self._until(look, f"Uncordoned, but not marked as done: {', '.join(nodes)}. {cure}")
+
+    def _heartbeats(self) -> Heartbeats:
+        return Heartbeats(self.api, self.api.clock, lambda text: warnings.warn(text, EvenkeelWarning, stacklevel=1))
 
     def _obstacles(self, gate: Gate, nodes: list[str], meanwhile: str) -> list[str]:
         obstacles = gate.obstacles(nodes)

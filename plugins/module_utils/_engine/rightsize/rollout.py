@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,8 +11,8 @@ from functools import partial
 from ..api.clock import Clock
 from ..cluster.pod import Pod
 from ..planning.plan import Halt
-from ..rules.health import Health, describe
-from ..sizing.subjects import OOM_KILLED
+from ..rules.health import Health, describe, has_crashed, has_proved_itself, oom_killed_containers
+from ..sizing.patches import Values, amount
 from ..wording import some
 from .outcome import WorkloadOutcome
 from .record import Record, State
@@ -40,15 +40,15 @@ class Rollouts:
         record: Record,
         outcome: WorkloadOutcome,
         earlier: Record | None = None,
-        overlooked: frozenset[str] = frozenset(),
+        known: Mapping[str, Health] | None = None,
     ) -> bool:
         """Follows a patch that was just made, and undoes it if it fails. Returns whether it held.
 
-        `earlier` is the record that the patch replaced. `overlooked` are the uids of pods whose past does not count.
+        `earlier` is the record that the patch replaced. `known` has the health of pods that exist already, by uid.
         """
         outcome.conclude("failed", "The run ended during its rollout. The next run finishes or restores it")
         try:
-            fault = None if target.ref.kind == "CronJob" else self._follow(target, record, overlooked)
+            fault = None if target.ref.kind == "CronJob" else self._follow(target, record, known or {})
         except Halt as halt:
             # Nobody will watch these pods any more.
             self._put_back(self.workloads.refresh(target), record)
@@ -109,22 +109,21 @@ class Rollouts:
             target = self.workloads.refresh(target)
         return self.workloads.write(target, target.undoing(record), restoring)
 
-    def _follow(self, target: Target, record: Record, overlooked: frozenset[str]) -> str | None:
+    def _follow(self, target: Target, record: Record, known: Mapping[str, Health]) -> str | None:
         """Returns what went wrong. Each new pod that becomes Ready renews the time, since large workloads take long."""
         now, min_ready = self.clock.monotonic, self.min_ready(target)
         patience = self.ready_timeout + max(min_ready, target.min_ready)
         deadline, most_ready, revision = now() + patience, 0, None
-        health: defaultdict[str, Health] = defaultdict(partial(Health, min_ready))
+        health = defaultdict(partial(Health, min_ready, can_undo=True), known)
         while (target := self.workloads.refresh(target)).still_ours(record):
             if target.revision != revision:
                 # Somebody else's change of the template starts the rollout again, with our values in it.
                 deadline, most_ready, revision = now() + patience, 0, target.revision
             new = self.workloads.pods(target)[0] if target.observed else []
             for pod in new:
-                if pod.uid in overlooked and health[pod.uid].has_failed(pod, now()):
-                    return f"Its pod {pod.name} {describe(pod)}"
-                if pod.uid not in overlooked and (crash := crash_of(pod)):
-                    return crash
+                if health[pod.uid].has_failed(pod, now()):
+                    crash = _describe_crash(pod) if health[pod.uid].can_undo else None
+                    return crash or f"Its pod {pod.name} {describe(pod)}"
             if (ready := sum(pod.ready for pod in new)) > most_ready:
                 deadline, most_ready = now() + patience, ready
                 self.say(target, f"{ready} of {target.replicas} new pods are Ready")
@@ -164,10 +163,28 @@ class Rollouts:
             self.pause(_POLL)
 
 
-def crash_of(pod: Pod) -> str | None:
+def has_held(target: Target, record: Record, pods: Sequence[Pod], now: float, min_ready: float) -> bool:
+    """For the patch of a run that was killed: all pods have its values, half have proved themselves, none crashes."""
+    ours = target.still_ours(record)
+    if not ours or not pods or not (target.rolled_out or all(_runs_with(pod, ours) for pod in pods)):
+        return False
+    doubtful = [pod for pod in pods if not has_proved_itself(pod, now, min_ready)]
+    return not any(has_crashed(pod, now) for pod in doubtful) and 2 * (len(pods) - len(doubtful)) >= target.replicas
+
+
+def _runs_with(pod: Pod, values: Values) -> bool:
+    sides = {c.name: {"requests": c.requests, "limits": c.limits} for c in pod.spec.containers}
+    return all(
+        setting.container in sides
+        and sides[setting.container][setting.side].get(setting.resource) == amount(setting, quantity)
+        for setting, quantity in values.items()
+    )
+
+
+def _describe_crash(pod: Pod) -> str | None:
+    if killed := oom_killed_containers(pod):
+        return f"The container {killed[0]} was OOM-killed in the new pod {pod.name}"
     for status in pod.statuses:
-        if OOM_KILLED in (status.terminated, status.last_terminated):
-            return f"The container {status.name} was OOM-killed in the new pod {pod.name}"
         if status.kind != "ephemeral" and (status.restarts or status.exit_code or status.waiting == "CrashLoopBackOff"):
             return f"The container {status.name} crashed in the new pod {pod.name}"
     return f"The new pod {pod.name} failed ({pod.reason or 'no reason given'})" if pod.phase == "Failed" else None

@@ -10,7 +10,7 @@ from ..api.clock import Clock
 from ..api.connection import connect
 from ..api.resources import RESOURCES
 from ..cluster.decoding import KINDS
-from ..cluster.pod import MINUTES, Ref
+from ..cluster.pod import Ref
 from ..errors import ClusterError, InputError
 from ..live.admission import DryRunReviewer
 from ..live.cancellation import Cancellation
@@ -18,16 +18,16 @@ from ..live.lease import PAUSED, Lease
 from ..live.rights import Right, foresee, foresee_lease, require
 from ..planning.admission import Admission
 from ..planning.plan import Halt
+from ..rules.health import Health, has_proved_itself
 from ..sizing.patches import Patch, Values
 from ..sources.listing import read_cluster
 from ..wording import some
 from .obstacles import check_patch, hindrance, no_rollout, outage, risk_of_loss
 from .outcome import WorkloadOutcome, sentence
 from .record import ANNOTATION, Pacing, Record, State, decode_record
-from .rollout import Rollouts
+from .rollout import Rollouts, has_held
 from .rollout_plan import Terms, plan_rollout
 from .rollout_room import Room
-from .takeover import has_held, past_restarts
 from .target import Target
 from .workloads import Workloads
 
@@ -165,17 +165,18 @@ class RightsizingRun:
             outcome.conclude("planned", "An earlier run was interrupted. A real run finishes or restores its patch")
             return
         snapshot, self._known_room = self._room.snapshot, None
-        pods, ours = target.placed_pods(snapshot), target.still_ours(record)
+        pods, min_ready = target.placed_pods(snapshot), self._terms.min_ready(target)
         self._say(target, "taking over from a run that was interrupted")
         if record.state is State.restoring:
             cause, outcome.undone = "An earlier run was interrupted. ", True
             final = record.ended(State.failed) if record.reverts else None
             self._stop_unless(self._rollouts.restore(target, record, outcome, cause, final, target.replicas), outcome)
-        elif ours and has_held(target, ours, pods, snapshot.now, self._terms.min_ready(target)):
+        elif has_held(target, record, pods, snapshot.now, min_ready):
             self._rollouts.keep(target, record, outcome)
         else:
-            whole, overlooked = replace(target, available=target.replicas), past_restarts(pods, snapshot.now)
-            self._stop_unless(self._rollouts.see_through(whole, record, outcome, overlooked=overlooked), outcome)
+            whole = replace(target, available=target.replicas)
+            known = {pod.uid: Health.taken_over(pod, snapshot.now, min_ready) for pod in pods}
+            self._stop_unless(self._rollouts.see_through(whole, record, outcome, known=known), outcome)
 
     def _apply(self, target: Target, values: Values, outcome: WorkloadOutcome) -> None:
         if outcome.verdict == "restored":
@@ -271,7 +272,7 @@ class RightsizingRun:
 
     def _is_troubled(self, target: Target) -> bool:
         snapshot = self._room.snapshot
-        crashing = any(p.restarts and not p.is_available(snapshot.now, MINUTES) for p in target.placed_pods(snapshot))
+        crashing = any(p.restarts and not has_proved_itself(p, snapshot.now, 0) for p in target.placed_pods(snapshot))
         return crashing or not target.rolled_out or target.available < target.replicas
 
     def _plan_restoring(self, target: Target, values: Values, *, urgent: bool) -> Pacing | str:

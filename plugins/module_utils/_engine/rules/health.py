@@ -1,21 +1,47 @@
-"""Judges a replacement by watching it, since Ready alone says little of a pod that crashes a moment later."""
+"""Whether a pod works. Ready alone says little of a pod that crashes a moment later.
+
+`Health` judges a pod that we watch. The functions judge one by its status, and their `now` is the cluster's time.
+"""
 
 from __future__ import annotations
 
-from ..cluster.pod import Pod
+from ..cluster.pod import MINUTES, Pod
+from ..cluster.snapshot import Snapshot
+from ..cluster.spec import PodSpec
+from ..cluster.times import parse_time
+from ..cluster.workload import Workload
 
+# The defaults of min_ready_seconds. A pod without a probe is Ready as soon as its containers run, before they work.
+_WITH_A_PROBE = 10.0
+_WITHOUT_A_PROBE = 30.0
 # The seconds for which a pod that was Ready may be unready, without a restart, before it counts as failed.
 _FLICKER = 10.0
 
 
 class Health:
-    """What we have seen of one pod. Times are on our own monotonic clock, which the cluster's need not agree with."""
+    """What we have seen of one pod. Times are on our own monotonic clock, which the cluster's need not agree with.
 
-    def __init__(self, min_ready: float) -> None:
-        self._min_ready = min_ready
+    `can_undo` says that the change which made the pod can be taken back, so a crash loop need not be waited out.
+    """
+
+    def __init__(self, min_ready: float, *, can_undo: bool = False) -> None:
+        self._min_ready, self.can_undo = min_ready, can_undo
         self._restarts: int | None = None  # when it was first Ready
         self._ready = False
         self._changed_at = 0.0
+
+    @classmethod
+    def taken_over(cls, pod: Pod, now: float, min_ready: float) -> Health:
+        """For a pod that nobody has watched, perhaps for days, after a change that we can undo.
+
+        Its restarts so far are overlooked if it has come back, or ran for minutes before. Otherwise they all count.
+        """
+        has_run = not pod.is_broken(now) and (pod.ready_changed or 0) - (pod.created or now) >= MINUTES
+        if pod.restarts and (not pod.is_flapping(now) if pod.ready else has_run):
+            return cls(min_ready)
+        health = cls(min_ready, can_undo=True)
+        health._restarts = 0 if pod.restarts else None
+        return health
 
     def is_available(self, pod: Pod, now: float) -> bool:
         self._look(pod, now)
@@ -24,6 +50,9 @@ class Health:
     def has_failed(self, pod: Pod, now: float) -> bool:
         """A restart before it was ever Ready is no failure: many pods wait for what they need in that way."""
         self._look(pod, now)
+        looping = any(status.waiting == "CrashLoopBackOff" for status in pod.statuses)
+        if self.can_undo and (looping or oom_killed_containers(pod) or pod.phase == "Failed"):
+            return True
         if self._restarts is None or pod.phase == "Succeeded":
             return False
         return pod.finished or pod.restarts > self._restarts or (not pod.ready and now - self._changed_at > _FLICKER)
@@ -33,6 +62,52 @@ class Health:
             self._ready, self._changed_at = pod.ready, now
         if pod.ready and self._restarts is None:
             self._restarts = pod.restarts
+
+
+def min_ready_seconds(spec: PodSpec, given: float | None) -> float:
+    """The value of the option min_ready_seconds for a pod. `given` is None where the operator has not set it."""
+    if given is not None:
+        return given
+    return _WITH_A_PROBE if spec.probed else _WITHOUT_A_PROBE
+
+
+def min_ready(workload: Workload, given: float | None) -> float:
+    """The seconds for which a new pod of the workload must be Ready: the option, or its minReadySeconds if more.
+
+    An owner that we do not read, such as an Argo Rollout, hands its value down to its ReplicaSets.
+    """
+    owners = [workload.top] if workload.top else workload.controllers
+    examples = (next(iter(group.pods.values())) for group in workload.groups)
+    option = max((min_ready_seconds(pod.spec, given) for pod in examples), default=given or 0)
+    return max([option, *(owner.min_ready for owner in owners)])
+
+
+def min_ready_unwatched(pod: Pod, seconds: float) -> float:
+    """For a pod that we have not seen start. If it has restarted, it may be Ready only between two crashes."""
+    return max(seconds, MINUTES) if pod.statuses and pod.restarts else seconds
+
+
+def is_up(snapshot: Snapshot, pod: Pod, given: float | None) -> bool:
+    """Available, on a node that is Ready. A pod without a probe can restart without ever turning unready."""
+    seconds = min_ready(snapshot.workload(pod), given)
+    last_start = max(filter(None, map(parse_time, pod.container_starts)), default=0)
+    has_lasted = not seconds or snapshot.now - last_start >= seconds
+    return snapshot.nodes[pod.node].ready and pod.is_available(snapshot.now, seconds) and has_lasted
+
+
+def has_proved_itself(pod: Pod, now: float, seconds: float) -> bool:
+    """Whether a pod that we have not seen start has been Ready for long enough."""
+    return pod.is_available(now, min_ready_unwatched(pod, seconds))
+
+
+def has_crashed(pod: Pod, now: float) -> bool:
+    """Whether it has run out of memory, or stays down after a restart."""
+    return bool(oom_killed_containers(pod) or (pod.restarts and pod.is_broken(now)))
+
+
+def oom_killed_containers(pod: Pod) -> list[str]:
+    """Those whose present run, or the one before, has ended for lack of memory."""
+    return [status.name for status in pod.statuses if "OOMKilled" in (status.terminated, status.last_terminated)]
 
 
 def describe(pod: Pod) -> str:

@@ -19,12 +19,12 @@ from ..cluster.spec import PodSpec
 from ..cluster.usage import MAX_AGE, METRICS_API
 from ..cluster.workload import KNOWN_OWNERS, Workload
 from ..policy.model import CRITICAL_PRIORITY
+from ..rules.health import oom_killed_containers
 from ..scheduler.model import Scheduler
 from ..wording import some
 from .demand import Demand
 
 STATIC_POD = "StaticPod"
-OOM_KILLED = "OOMKilled"
 # The kinds of workload whose pod template a person writes. Any other kind belongs to an operator.
 _PLAIN_KINDS = KNOWN_OWNERS | {"Deployment", "CronJob", "Pod", STATIC_POD, "DeploymentConfig", "Rollout", "CloneSet"}
 
@@ -145,7 +145,6 @@ def _replicas_under(snapshot: Snapshot, budget: Budget) -> int:
 def _oom_kills(pods: list[Pod]) -> dict[str, list[Pod]]:
     kills: dict[str, list[Pod]] = {}
     for pod in pods:
-        for status in pod.statuses:
-            if OOM_KILLED in (status.terminated, status.last_terminated):
-                kills.setdefault(status.name, []).append(pod)
+        for name in oom_killed_containers(pod):
+            kills.setdefault(name, []).append(pod)
     return kills
