@@ -3,7 +3,8 @@
 from plugins.module_utils._engine.audit.command import qos_audit
 from plugins.module_utils._engine.rebalance.command import deschedule
 from plugins.module_utils._engine.utilization.command import node_utilization
-from plugins.plugin_utils._results import Results
+from plugins.plugin_utils._report.results import Results
+from plugins.plugin_utils._report.simulation_page import simulation_page  # noqa: F401
 from tests.builder import Cluster
 from tests.policies import options
 from tests.unit.auditing import measure

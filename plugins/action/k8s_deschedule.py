@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._in_place import InPlaceAction
-from ..plugin_utils._progress import ProgressAction
+from ..plugin_utils._ansible.in_place import InPlaceAction
+from ..plugin_utils._ansible.progress import ProgressAction
 
 
 class ActionModule(ProgressAction, InPlaceAction):

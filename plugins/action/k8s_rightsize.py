@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._progress import ProgressAction
+from ..plugin_utils._ansible.progress import ProgressAction
 
 
 class ActionModule(ProgressAction):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils._console import show
-from ..plugin_utils._piped import PipedAction
+from ..plugin_utils._ansible.console import show
+from ..plugin_utils._ansible.piped import PipedAction
 from ..plugin_utils._report.simulating import answer_lines
 from ..plugin_utils._report.simulation_page import simulation_page
 

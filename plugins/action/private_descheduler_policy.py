@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._piped import PipedAction
+from ..plugin_utils._ansible.piped import PipedAction
 
 
 class ActionModule(PipedAction):

@@ -9,8 +9,8 @@ from typing import Any
 
 from ansible.constants import DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
 
-from ..plugin_utils._in_place import InPlaceAction
-from ..plugin_utils._progress import ProgressAction
+from ..plugin_utils._ansible.in_place import InPlaceAction
+from ..plugin_utils._ansible.progress import ProgressAction
 
 
 class ActionModule(ProgressAction, InPlaceAction):

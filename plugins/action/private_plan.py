@@ -7,9 +7,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._console import show
-from ..plugin_utils._plans import plan_text
-from ..plugin_utils._results import Results
+from ..plugin_utils._ansible.console import show
+from ..plugin_utils._report.results import Results
+from ..plugin_utils._roles.plans import plan_text
 
 
 class ActionModule(ActionBase):

@@ -9,9 +9,9 @@ from typing import Any
 from ansible.constants import DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
 from ansible.plugins.action.copy import ActionModule as CopyAction
 
-from ..plugin_utils._console import show
-from ..plugin_utils._report.files import content
-from ..plugin_utils._results import Results
+from ..plugin_utils._ansible.console import show
+from ..plugin_utils._report.formats import content
+from ..plugin_utils._report.results import Results
 
 
 class ActionModule(CopyAction):

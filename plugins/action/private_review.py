@@ -6,9 +6,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._console import show
+from ..plugin_utils._ansible.console import show
 from ..plugin_utils._report.terminal import preview_lines
-from ..plugin_utils._twins import twins
+from ..plugin_utils._roles.plans import hosts_of_same_cluster
 
 
 class ActionModule(ActionBase):
@@ -19,7 +19,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
         host, hostvars = task_vars["inventory_hostname"], task_vars["hostvars"]
         plans = {name: hostvars[name].get("__rebalance_planned", {}) for name in task_vars["ansible_play_hosts_all"]}
-        if len(same := twins(plans, host)) > 1:
+        if len(same := hosts_of_same_cluster(plans, host)) > 1:
             advice = "Give each its own evenkeel_connection, or pick one with --limit."
             return {"failed": True, "msg": f"The hosts {' and '.join(same)} are one cluster. {advice}"}
         files = {name: hostvars[name].get("__rebalance_settings", {}).get("plan_file") for name in plans}

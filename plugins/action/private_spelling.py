@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._near_misses import near_misses
+from ..plugin_utils._roles.spelling import misspelt_variables
 
 
 class ActionModule(ActionBase):
@@ -15,7 +15,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
-        misses = near_misses(task_vars, self._task.args["prefixes"])
+        misses = misspelt_variables(task_vars, self._task.args["prefixes"])
         if not misses:
             return {}
         questions = (f"There is no variable {wrong}. Did you mean {right}?" for wrong, right in misses.items())

@@ -6,11 +6,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._console import show
+from ..plugin_utils._ansible.console import show
+from ..plugin_utils._report.results import Results
 from ..plugin_utils._report.terminal import result_lines
 from ..plugin_utils._report.wording import printable
-from ..plugin_utils._results import Results
-from ..plugin_utils._stats import stats
+from ..plugin_utils._roles.stats import stats
 
 
 class ActionModule(ActionBase):

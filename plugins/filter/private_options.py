@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..plugin_utils._options import options
+from ..plugin_utils._roles.options import options
 
 DOCUMENTATION = r"""
 name: private_options

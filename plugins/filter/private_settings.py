@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..plugin_utils._settings import settings
+from ..plugin_utils._roles.settings import settings
 
 DOCUMENTATION = r"""
 name: private_settings

@@ -23,7 +23,7 @@ def job(module):
 run({"lines": {"type": "list"}, "until": {"default": "/"}}, job)
 """
 ACTION = """
-from ansible_collections.evenkeel.k8s.plugins.plugin_utils._progress import ProgressAction
+from ansible_collections.evenkeel.k8s.plugins.plugin_utils._ansible.progress import ProgressAction
 
 class ActionModule(ProgressAction):
     pass

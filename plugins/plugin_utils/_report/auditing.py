@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._results import Row
 from .extremes import extremes_first
+from .results import Row
 from .table import TextTable
 from .wording import amount, count, percent, subject, tally
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._results import Results, Row
 from . import rebalancing
 from .markup import Markup, tag
+from .results import Results, Row
 from .wording import percent
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from .._results import Row
+from .results import Row
 
 _RANKS = {"under": 0, "normal": 1, "over": 2}
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .._results import Results
 from . import auditing, outline, rebalancing
+from .results import Results
 from .table import TextTable
 from .wording import printable
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._results import Results
-from . import auditing, rebalancing, rightsizing, troubles
+from . import auditing, hot_and_pending, rebalancing, rightsizing
+from .results import Results
 from .table import TextTable
 
 _EXAMPLES = 5
@@ -33,13 +33,13 @@ def sentences(results: Results) -> list[str]:
     if measured := results.utilization_after or results.utilization:
         said += [] if result else [auditing.states(measured)]
         said += auditing.capacity(measured)
-    said += troubles.sentences(results)
+    said += hot_and_pending.sentences(results)
     return said + (auditing.totals(results.audit) if results.audit else [])
 
 
 def tables(results: Results) -> list[TextTable]:
     """Those that follow the nodes."""
-    found = troubles.tables(results)
+    found = hot_and_pending.tables(results)
     if result := results.rebalance:
         found += [rebalancing.moves(result), rebalancing.kept(result, _EXAMPLES), rebalancing.unresolved(result)]
         found += [rebalancing.holds(result), rebalancing.notes(result)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._results import Results, Row
 from . import bars, outline, rebalancing
 from .extremes import extremes_first
 from .markup import Markup, tag
+from .results import Results, Row
 from .skyline import skyline
 from .style import STYLE
 from .table import TextTable

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._results import Results, Row
 from .extremes import extremes_first
+from .results import Results, Row
 from .table import TextTable
 from .wording import change, percent, subject
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._results import Results, Row
+from .results import Results, Row
 from .table import TextTable
 from .wording import change, subject
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from .._results import Row
+from .results import Row
 from .table import TextTable
 from .terminal import sentences_and_tables
 from .wording import change, percent, subject

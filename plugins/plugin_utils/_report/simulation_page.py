@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._results import Row
 from . import simulating
 from .markup import Markup, tag
 from .page import document, nodes_section, table_section
+from .results import Row
 
 _FULL = 90  # from this percentage of requests on, a node is drawn as nearly full
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._results import Row
 from .bars import moments
 from .markup import Markup, tag
+from .results import Row
 
 
 def skyline(nodes: Sequence[Row], resource: str) -> Markup:

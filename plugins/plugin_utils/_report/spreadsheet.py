@@ -7,9 +7,9 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .._results import Results, Row
-from . import troubles
+from . import hot_and_pending
 from .rebalancing import node_states
+from .results import Results, Row
 from .wording import printable
 
 _FORMULA = ("=", "+", "-", "@")
@@ -25,12 +25,15 @@ def _without(rows: Iterable[Row], *fields: str) -> list[Row]:
 
 
 def _hot_nodes(results: Results) -> list[Row]:
-    return [{**row, "heaviest_pods": troubles.causes(row)} for row in troubles.found(results).get("hot_nodes", ())]
+    return [
+        {**row, "heaviest_pods": hot_and_pending.causes(row)}
+        for row in hot_and_pending.found(results).get("hot_nodes", ())
+    ]
 
 
-_TROUBLES = {
+_HOT_AND_PENDING = {
     "hot-nodes": (("name", "resource"), _hot_nodes),
-    "pending": (("reason", "count"), lambda r: troubles.found(r).get("pending", ())),
+    "pending": (("reason", "count"), lambda r: hot_and_pending.found(r).get("pending", ())),
 }
 
 # By role and name: the columns that even an empty sheet has, and the rows.
@@ -41,12 +44,12 @@ SHEETS: dict[str, dict[str, tuple[tuple[str, ...], Callable[[Results], Iterable[
         "kept": (("reason", "count"), _kept),
         "unresolved": (("problem", "reason"), lambda r: r.rebalance.get("unresolved", ())),
         "holds": (("scope", "name"), lambda r: r.rebalance.get("holds", ())),
-        **_TROUBLES,
+        **_HOT_AND_PENDING,
         "findings": (("id", "severity"), lambda r: r.audit.get("findings", ())),
     },
     "audit": {
         "nodes": (("name",), lambda r: _without(r.utilization.get("nodes", ()), "heaviest_pods", "immovable")),
-        **_TROUBLES,
+        **_HOT_AND_PENDING,
         "workloads": (
             ("namespace", "workload"),
             lambda r: _without(r.audit.get("workloads", ()), "containers", "patch"),

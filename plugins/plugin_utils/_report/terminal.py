@@ -6,8 +6,8 @@ import json
 import shlex
 from collections.abc import Iterable
 
-from .._results import Results, Row
-from . import auditing, rebalancing, rightsizing, troubles
+from . import auditing, hot_and_pending, rebalancing, rightsizing
+from .results import Results, Row
 from .table import TextTable
 from .wording import printable, subject
 
@@ -40,7 +40,10 @@ def result_lines(results: Results) -> list[str]:
             _draw(rebalancing.holds(result).first(_ROWS)),
             _draw(rebalancing.notes(result)),
         ]
-    blocks += [*(_draw(table.first(_ROWS)) for table in troubles.tables(results)), _prose(troubles.sentences(results))]
+    blocks += [
+        *(_draw(table.first(_ROWS)) for table in hot_and_pending.tables(results)),
+        _prose(hot_and_pending.sentences(results)),
+    ]
     blocks.append(_prose(_advice(results.rebalance)))
     return _join(blocks) or ["There is no result to show."]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._results import Row
+from .results import Row
 
 
 def printable(value: object) -> str:

@@ -3,8 +3,8 @@
 import pytest
 
 from plugins.plugin_utils._report.simulating import answer_lines
-from plugins.plugin_utils._report.simulation_page import simulation_page
 from tests.builder import Cluster, operated, writes_to
+from tests.reporting import simulation_page
 from tests.unit.simulating import ask, needed, removable
 
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"

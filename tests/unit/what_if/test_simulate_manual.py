@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from plugins.plugin_utils._report.simulating import answer_lines
-from plugins.plugin_utils._report.simulation_page import simulation_page
 from tests.lab.binaries import CHECKOUT
+from tests.reporting import simulation_page
 from tests.unit.simulating import ask, shop
 
 PAGE = (CHECKOUT / "docs/simulate.md").read_text()

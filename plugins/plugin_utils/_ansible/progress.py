@@ -17,9 +17,9 @@ from typing import Any
 
 from ansible.constants import DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
 
-from ._console import show
-from ._in_place import environment
-from ._piped import PipedAction
+from .console import show
+from .in_place import environment
+from .piped import PipedAction
 
 _POLL_SECONDS = 0.1
 

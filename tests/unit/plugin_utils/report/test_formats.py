@@ -9,9 +9,9 @@ from itertools import takewhile
 
 import pytest
 
-from plugins.plugin_utils._report.files import FORMATS, content, file_names
+from plugins.plugin_utils._report.formats import FORMATS, content, file_names
+from plugins.plugin_utils._report.results import Results
 from plugins.plugin_utils._report.terminal import result_lines
-from plugins.plugin_utils._results import Results
 from tests.builder import Cluster
 from tests.reporting import HOSTILE, registered, results, tainted, uneven
 

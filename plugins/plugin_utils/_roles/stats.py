@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ._results import Results, Row
+from .._report.results import Results, Row
 
 _APPROVED = ("namespace", "workload", "method", "downtime")
 
@@ -21,7 +21,7 @@ def stats(results: Results) -> dict[str, Any]:
         "evenkeel_rightsize": results.rightsize.get("summary"),
         "evenkeel_failures": results.failures,
     }
-    return {name: {results.host: inert(value)} for name, value in found.items() if value}
+    return {name: {results.host: without_templates(value)} for name, value in found.items() if value}
 
 
 def _approvable(plan: Row) -> Row:
@@ -30,10 +30,10 @@ def _approvable(plan: Row) -> Row:
     return {"cluster": plan.get("cluster"), "moves": moves, "truncated": plan.get("truncated") or {}}
 
 
-def inert(value: Any) -> Any:
+def without_templates(value: Any) -> Any:
     """Once a value is in a variable, such as a later job's, Ansible would evaluate a template in a name."""
     if isinstance(value, str):
         return re.sub(r"\{(?=[{%#])|^#(?=jinja2:)", r"\g<0> ", value)
     if isinstance(value, Mapping):
-        return {inert(key): inert(item) for key, item in value.items()}
-    return [inert(item) for item in value] if isinstance(value, list) else value
+        return {without_templates(key): without_templates(item) for key, item in value.items()}
+    return [without_templates(item) for item in value] if isinstance(value, list) else value

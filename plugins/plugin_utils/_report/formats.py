@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable
 
-from .._results import Results, Row
 from .markdown import markdown
 from .page import page
+from .results import Results, Row
 from .spreadsheet import SHEETS, sheet
 
 FORMATS = ("html", "json", "csv", "markdown")

@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from ..module_utils._engine.errors import InputError
-from ._results import Results, Row
-from ._stats import inert
+from ...module_utils._engine.errors import InputError
+from .._report.results import Results, Row
+from .stats import without_templates
 
 _HEADING = """\
 # A plan for moving pods. To carry it out, run the playbook with the same variables as the dry run, but with
@@ -44,8 +44,8 @@ def _plain(value: Any) -> Any:
 def read_plan(path: str, host: str) -> Row:
     """Reads a saved plan. A dry run's result, its JSON report and what it published serve as well."""
     # Most runs have no plan to read, and need not wait for the reader to load.
-    from ..module_utils._engine.documents import read_file
-    from ..module_utils._engine.planning.approval import read_approval
+    from ...module_utils._engine.documents import read_file
+    from ...module_utils._engine.planning.approval import read_approval
 
     documents = read_file(path)
     plan = _unwrapped(documents[0], path, host) if len(documents) == 1 else None
@@ -56,7 +56,7 @@ def read_plan(path: str, host: str) -> Row:
     approval = read_approval(plan, path)
     moves = [{key: value for key, value in move._asdict().items() if value is not None} for move in approval.moves]
     checked = {"cluster": approval.cluster, "moves": moves, "truncated": {"moves": approval.cut}}
-    return inert(checked)  # type: ignore[no-any-return]
+    return without_templates(checked)  # type: ignore[no-any-return]
 
 
 def _unwrapped(document: object, path: str, host: str) -> object:
@@ -67,3 +67,14 @@ def _unwrapped(document: object, path: str, host: str) -> object:
             raise InputError(f"{path} holds no plan for {host}, only for {', '.join(map(str, by_host))}.")
         return by_host[host]
     return document.get("rebalance", document)
+
+
+def hosts_of_same_cluster(plans: Mapping[str, Row], host: str) -> list[str]:
+    """The hosts whose plan is for the cluster of `host`, itself included. A plan that failed has no summary."""
+    own = plans[host]
+
+    def same(other: Row) -> bool:
+        key = "cluster" if own["cluster"] and other["cluster"] else "server"
+        return bool(own[key] == other[key])
+
+    return [name for name, plan in plans.items() if "summary" in plan and same(plan)]

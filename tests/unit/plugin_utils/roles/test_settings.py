@@ -8,15 +8,15 @@ import yaml
 from ansible.errors import AnsibleFilterError
 
 from plugins.modules import k8s_deschedule, k8s_node_utilization, k8s_qos_audit
-from plugins.plugin_utils._options import options
-from plugins.plugin_utils._progress import follow_command
-from plugins.plugin_utils._results import Results
-from plugins.plugin_utils._settings import settings
-from plugins.plugin_utils._stats import stats
-from plugins.plugin_utils._twins import twins
+from plugins.plugin_utils._ansible.progress import follow_command
+from plugins.plugin_utils._report.results import Results
+from plugins.plugin_utils._roles.options import options
+from plugins.plugin_utils._roles.plans import hosts_of_same_cluster
+from plugins.plugin_utils._roles.settings import settings
+from plugins.plugin_utils._roles.stats import stats
 from tests.reporting import registered, results, tainted
 
-ROLES = Path(__file__).parents[3] / "roles"
+ROLES = Path(__file__).parents[4] / "roles"
 
 
 def switches(tags=(), **given):
@@ -108,8 +108,8 @@ def test_hosts_are_told_apart_by_uid_and_by_server_only_where_one_is_unknown():
         "unreachable": {"failed": True},
     }
 
-    assert twins(plans, "a") == ["a", "alias", "blind"]
-    assert twins(plans, "other") == ["other"]
+    assert hosts_of_same_cluster(plans, "a") == ["a", "alias", "blind"]
+    assert hosts_of_same_cluster(plans, "other") == ["other"]
 
 
 @pytest.mark.parametrize("name", ["{{ 1 }}", "{{{ 1 }}}", "{% if 1 %}", "{# a #}"])

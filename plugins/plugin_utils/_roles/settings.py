@@ -9,10 +9,10 @@ from urllib.parse import quote
 from ansible.errors import AnsibleFilterError
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..module_utils._engine.errors import FAILURES, InputError
-from ._options import absolute, blank, is_path, on_controller, words
-from ._plans import read_plan
-from ._report.files import FORMATS, file_names
+from ...module_utils._engine.errors import FAILURES, InputError
+from .._report.formats import FORMATS, file_names
+from .options import absolute, blank, is_path, on_controller, words
+from .plans import read_plan
 
 _FAIL_ON = ("limit", "timeout", "busy", "paused", "unhealthy", "misplaced", *FAILURES, "unresolved")
 # The most nodes that Kubernetes supports, so that a report shows each.

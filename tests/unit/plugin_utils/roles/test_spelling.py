@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from plugins.plugin_utils._near_misses import near_misses, our_variables
+from plugins.plugin_utils._roles.spelling import misspelt_variables, our_variables
 from tests.lab.binaries import CHECKOUT
 
 ROLES = sorted(path.name for path in CHECKOUT.glob("roles/*"))
@@ -33,7 +33,7 @@ PREFIXES = [f"{role}_" for role in ROLES]
     ],
 )
 def test_a_near_miss_is_offered_the_right_name(wrong, right):
-    assert near_misses({wrong: "1", right: "2"}, PREFIXES) == {wrong: right}
+    assert misspelt_variables({wrong: "1", right: "2"}, PREFIXES) == {wrong: right}
 
 
 def test_every_variable_of_every_role_is_known_and_guarded():
@@ -42,8 +42,8 @@ def test_every_variable_of_every_role_is_known_and_guarded():
     ]
 
     assert set(names) < set(our_variables())
-    assert near_misses(dict.fromkeys(names), PREFIXES) == {}
-    assert near_misses({name[:-1]: "" for name in names}, PREFIXES) == {name[:-1]: name for name in names}
+    assert misspelt_variables(dict.fromkeys(names), PREFIXES) == {}
+    assert misspelt_variables({name[:-1]: "" for name in names}, PREFIXES) == {name[:-1]: name for name in names}
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -64,7 +64,7 @@ def test_other_names_are_the_users():
         metrics_server_host metrics_server_image_tag metrics_server_container_port maintenance_mode maintenance_window
         evenkeel_plan evenkeel_summary evenkeel_audit evenkeel_failures _ größe rebalance_time rebalance_name
     """
-    assert near_misses(dict.fromkeys([*names.split(), "", 7], "1"), PREFIXES) == {}
+    assert misspelt_variables(dict.fromkeys([*names.split(), "", 7], "1"), PREFIXES) == {}
 
 
 def test_a_result_and_a_variable_that_goes_into_ours_are_the_users():
@@ -74,12 +74,14 @@ def test_a_result_and_a_variable_that_goes_into_ours_are_the_users():
         "rebalance_timeout": "{{ rebalance_timeouts[stage] }}",
     }
 
-    assert near_misses(variables, PREFIXES) == {}
-    assert near_misses(variables | {"rebalance_timeout": 60}, PREFIXES) == {"rebalance_timeouts": "rebalance_timeout"}
+    assert misspelt_variables(variables, PREFIXES) == {}
+    assert misspelt_variables(variables | {"rebalance_timeout": 60}, PREFIXES) == {
+        "rebalance_timeouts": "rebalance_timeout"
+    }
 
 
 def test_the_variables_of_a_role_that_does_not_run_are_not_judged():
     variables = {"metrics_server_nodeselector": {}}
 
-    assert near_misses(variables, ["rebalance_"]) == {}
-    assert near_misses(variables, ["metrics_server_"])
+    assert misspelt_variables(variables, ["rebalance_"]) == {}
+    assert misspelt_variables(variables, ["metrics_server_"])

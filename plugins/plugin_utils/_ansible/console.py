@@ -12,7 +12,7 @@ from ansible.constants import DEFAULT_STDOUT_CALLBACK  # type: ignore[attr-defin
 from ansible.playbook.task import Task
 from ansible.utils.display import Display
 
-from ._report.wording import printable
+from .._report.wording import printable
 
 
 def _display_unless_closed(*args: Any, **kwargs: Any) -> None:

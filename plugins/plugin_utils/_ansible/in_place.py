@@ -15,9 +15,9 @@ from typing import Any
 
 from ansible.playbook.task import Task
 
-from ._piped import PipedAction
+from .piped import PipedAction
 
-_MODULES = Path(__file__).parents[1] / "modules"
+_MODULES = Path(__file__).parents[2] / "modules"
 
 
 class InPlaceAction(PipedAction):

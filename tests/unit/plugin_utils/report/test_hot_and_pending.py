@@ -8,9 +8,9 @@ import re
 
 import pytest
 
-from plugins.plugin_utils._report.files import content
+from plugins.plugin_utils._report.formats import content
+from plugins.plugin_utils._report.results import Results
 from plugins.plugin_utils._report.terminal import result_lines
-from plugins.plugin_utils._results import Results
 from tests.builder import Cluster
 from tests.reporting import registered, results, tainted
 from tests.unit.auditing import measure

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-_ROLES = Path(__file__).parents[2] / "roles"
+_ROLES = Path(__file__).parents[3] / "roles"
 _SHARED = ("evenkeel_connection", "evenkeel_hosts")
 
 
@@ -17,7 +17,7 @@ def our_variables() -> list[str]:
     return [*_SHARED, *(name for text in defaults for name in re.findall(r"^(\w+):", text, re.MULTILINE))]
 
 
-def near_misses(variables: Mapping[str, Any], prefixes: Iterable[str]) -> dict[str, str]:
+def misspelt_variables(variables: Mapping[str, Any], prefixes: Iterable[str]) -> dict[str, str]:
     """The right name for each variable that nearly is one of ours with one of these prefixes.
 
     `variables` holds values as they were written, with their templates.

@@ -8,9 +8,9 @@ import yaml
 from ansible.errors import AnsibleFilterError
 
 from plugins.module_utils._engine.errors import InputError
-from plugins.plugin_utils._plans import plan_text
-from plugins.plugin_utils._results import Results
-from plugins.plugin_utils._settings import settings
+from plugins.plugin_utils._report.results import Results
+from plugins.plugin_utils._roles.plans import plan_text
+from plugins.plugin_utils._roles.settings import settings
 from tests.releases.outputs import RELEASES
 from tests.reporting import HOSTILE, registered, results, tainted
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ..module_utils._engine.errors import FAILURES
+from ...module_utils._engine.errors import FAILURES
 
 Row = Mapping[str, Any]
 

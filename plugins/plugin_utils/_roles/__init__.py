@@ -1,0 +1,1 @@
+"""What the roles need besides modules: their variables, saved plans, and what they publish."""
