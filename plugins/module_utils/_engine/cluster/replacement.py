@@ -82,6 +82,7 @@ def admitted_spec(pod: Pod, estimate: Pod, admitted: Template) -> PodSpec:
         tolerations=nodes.tolerations,
         priority=answer.priority,
         priority_class=answer.priority_class,
+        preempts=answer.preempts,
         overhead=answer.overhead,
     )
     if not answer.label_keys:

@@ -14,6 +14,7 @@ from ..cluster.spec import PodSpec
 from ..planning.admission import Admission
 from ..planning.quotas import Quotas
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer, queue_order
 from ..sizing.patches import RESOURCES, Values, amount
 from .obstacles import BY_HAND
 from .target import Target
@@ -26,6 +27,7 @@ class Room:
         self.snapshot = snapshot
         self._admission = admission
         self._scheduler = Scheduler(snapshot)
+        self._placer = Placer(snapshot, self._scheduler)
         self._quotas = Quotas(snapshot)
         self._bounds = bounds_by_namespace(snapshot.limit_ranges.values())
 
@@ -70,7 +72,8 @@ class Room:
                 new = self._replacement(pod, sized)
                 if refusal := self._place(new, pod, rivals):
                     # While it waited for room, it would take that of less important pods.
-                    if not self._scheduler.feasible(new) & self._allowed(pod) and self._scheduler.would_preempt(new):
+                    waits = not self._scheduler.feasible(new) & self._allowed(pod)
+                    if waits and self._placer.preemption.is_possible(new):
                         return "A new pod fits only by preempting other pods. Free some room or add a node"
                     break
                 added += 1
@@ -82,16 +85,12 @@ class Room:
 
     def _remove(self, old: Pod, target: Target) -> list[Pod]:
         """Returns the pending pods that take its room, since they are ahead of its replacement in the queue."""
-        snapshot, rivals = self.snapshot, []
+        snapshot, node, rivals = self.snapshot, self.snapshot.nodes[old.node], []
         snapshot.drop(old)
-        for pod in list(snapshot.pending.values()):
-            competes = pod.active and not pod.spec.gated and snapshot.workload_ref(pod) != target.ref
-            if (
-                old.node
-                and competes
-                and self._scheduler.feasible(snapshot.as_scheduled(pod)) & snapshot.nodes[old.node].bit
-            ):
-                snapshot.put(pod.booked(old.node, "Pending", ready=False))
+        for pod in sorted(snapshot.pending.values(), key=queue_order):
+            competes = not pod.spec.gated and snapshot.workload_ref(pod) != target.ref
+            if competes and self._scheduler.feasible(snapshot.as_scheduled(pod)) & node.bit:
+                self._placer.seat(pod, node.name)
                 rivals.append(pod)
         return rivals
 
@@ -110,14 +109,12 @@ class Room:
         # Whichever old pods must go first have left the snapshot, so there is none to discount.
         if excess := self._quotas.objection(new, new):
             return f"A new pod would be refused: {excess}. Raise the quota, or shrink another workload first"
-        if not (feasible := self._scheduler.feasible(new) & self._allowed(old)):
+        if not self._placer.place(new, self._allowed(old)):
             taken = f" once the pending pod {rivals[0]} has taken what the rollout frees" if rivals else ""
             return (
                 f"No node has room for a new pod{taken}: {self._scheduler.explain(new, self._allowed(old))}. "
                 "Add a node, or shrink another workload first"
             )
-        best = self._scheduler.rank(new, feasible).best(feasible)[1]
-        self.snapshot.put(new.booked(next(self.snapshot.nodes.among(best)).name, "Running", ready=True))
         return None
 
 

@@ -93,6 +93,12 @@ class Affinity:
                 result |= holders.occupied
         return result
 
+    def conflicts(self, pod: Pod) -> Iterator[tuple[Pod, PodTerm]]:
+        """The pods that it must keep apart from, each with the term of either pod that says so."""
+        snapshot = self._snapshot
+        yield from ((other, term) for term in pod.spec.anti_affinity for other in snapshot.pods_matching(term))
+        yield from ((other, term) for other, stance, term in snapshot.stances_toward(pod) if stance == "forbids")
+
     def scores(self, pod: Pod, profile: SchedulerProfile, feasible: NodeSet) -> Tiers:
         if profile.ignore_existing_preferences and not pod.spec.preferences:
             return {}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import chain
 
 from ..cluster.features import GANG_FIELDS
 from ..cluster.node import Node
@@ -145,20 +144,9 @@ class Scheduler:
         return nodes & self._volumes.reach(pod)
 
     def would_preempt(self, pod: Pod) -> bool:
-        """Whether a pod that fits nowhere could make its way by having less important pods evicted."""
-        spec, snapshot = pod.spec, self._snapshot
-        full = self._nodes.all
-        for fault, passing in self.checks(pod):
-            full &= full if fault.kind is FaultKind.RESOURCE else passing
-        rivals = chain(
-            (other for node in self._nodes.among(full) for other in node.pods.values()),
-            (other for port in spec.ports for other in snapshot.port_users[port.port].values()),
-            (other for term in spec.anti_affinity for other in snapshot.pods_matching(term)),
-            (other for other, stance, _ in snapshot.stances_toward(pod) if stance == "forbids"),
-            (other for c in spec.spread if c.hard for other in snapshot.placed.select(pod.namespace, c.selector)),
-        )
-        reach = self.within_reach(pod)
-        return any(other.spec.priority < spec.priority and self._nodes[other.node].bit & reach for other in rivals)
+        from .preemption import Preemption
+
+        return Preemption(self._snapshot, self).is_possible(pod)
 
     def faults(self, pod: Pod, among: NodeSet) -> Iterator[tuple[Fault, NodeSet]]:
         """Why these nodes fail, each counted for the first filter that it fails."""

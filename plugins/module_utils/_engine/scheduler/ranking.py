@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import islice
 
+from ..cluster.node import Node
 from ..cluster.nodeset import Column, Nodes, NodeSet, node_set
 from .resources import ResourceScore
 from .tiers import Tiers, add, rescale
@@ -44,6 +45,10 @@ class Ranking:
         if (among, steered) not in self._best:
             self._best[among, steered] = self._search(among, steered)
         return self._best[among, steered]
+
+    def winner(self, among: NodeSet, steered: NodeSet = 0) -> Node:
+        """The first of the nodes that have the highest score among these."""
+        return next(self.nodes.among(self.best(among, steered)[1]))
 
     def _search(self, among: NodeSet, steered: NodeSet) -> tuple[float, NodeSet]:
         top, winners = -1.0, 0

@@ -12,6 +12,7 @@ from ..cluster.node import Node
 from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, Resources, total
+from ..scheduler.placer import Placer
 from .base import Hop, Rank, Remedy, StrategyContext
 
 LONGEST_CHAIN = 10  # in pods that make way
@@ -67,6 +68,7 @@ class ChainSearch:
     ) -> None:
         self.cut_short = False  # whether a bound kept it from trying everything
         self._context, self._snapshot, self._scheduler = context, context.snapshot, context.scheduler
+        self._placer = Placer(context.snapshot, context.scheduler)
         self._may_make_way = may_make_way
         self.longest = longest
         self._homes: dict[str, NodeSet] = {}
@@ -138,7 +140,7 @@ class ChainSearch:
             for pod in pods:
                 if not (feasible := self._feasible(pod)):
                     return False
-                self._book(pod, self._favourite(pod, feasible))
+                self._book(pod, self._placer.best(self._arriving(pod), feasible))
         return True
 
     def unhindered(self) -> ChainSearch:
@@ -254,7 +256,7 @@ class ChainSearch:
     def _landings(self, pod: Pod, feasible: NodeSet) -> Iterator[Node]:
         """The scheduler's favourite needs no steering, and the tightest fit leaves the most room for others."""
         if feasible and not self._tightest_first:
-            favourite = self._favourite(pod, feasible)
+            favourite = self._placer.best(self._arriving(pod), feasible)
             feasible &= ~favourite.bit
             yield favourite
         yield from self._fewest(feasible, _CHOICES, _free_share)
@@ -274,10 +276,6 @@ class ChainSearch:
         self.cut_short |= len(nodes) > most
         return nsmallest(most, nodes, key=measure)
 
-    def _favourite(self, pod: Pod, feasible: NodeSet) -> Node:
-        best = self._scheduler.rank(self._arriving(pod), feasible).best(feasible)[1]
-        return next(self._snapshot.nodes.among(best))
-
     def _feasible(self, pod: Pod, among: NodeSet = ANY) -> NodeSet:
         new, homes = self._arriving(pod), self._homes_of(pod) & among
         # Its own node is no home, so the room can be judged before it has left.
@@ -289,10 +287,10 @@ class ChainSearch:
             return homes & self._scheduler.feasible(new)
 
     def _book(self, pod: Pod, node: Node) -> None:
-        new = self._arriving(pod).booked(node.name, "Running", ready=True)
+        new = self._arriving(pod)
         self._taken.add(new.uid)
         self._snapshot.drop(pod)
-        self._snapshot.put(new)
+        self._placer.book(new, node)
 
     def _arriving(self, pod: Pod) -> Pod:
         return self._context.replacement(pod) if pod.node else pod
@@ -306,7 +304,7 @@ class ChainSearch:
         return pod.uid not in self._taken and self._is_willing(pod)
 
     def _is_willing(self, pod: Pod) -> bool:
-        if not pod.owner or pod.owner_kind == "DaemonSet" or pod.static:
+        if not pod.owner or pod.belongs_to_node:
             return False
         if pod.uid not in self._willing:
             self._willing[pod.uid] = self._may_make_way(pod)

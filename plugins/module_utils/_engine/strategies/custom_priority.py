@@ -9,7 +9,6 @@ from typing import Self
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY
 from ..cluster.scope import Scope
 from ..cluster.selectors import Selector
 from ..config.fields import Fields
@@ -98,19 +97,15 @@ class _EarlyNode(Problem):
         pods = strategy.in_order(self._pods())
         if strategy.whole_nodes:
             # The largest pods are the hardest to place.
-            yield Remedy(tuple(sorted(pods, key=_size, reverse=True)), all_or_nothing=True)
+            yield Remedy(tuple(sorted(pods, key=lambda pod: pod.size, reverse=True)), all_or_nothing=True)
         else:
-            yield from (Remedy((pod,)) for pod in sorted(pods, key=lambda p: (strategy.context.standing(p), _size(p))))
+            yield from (Remedy((pod,)) for pod in sorted(pods, key=lambda p: (strategy.context.standing(p), p.size)))
 
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         """It goes straight to the latest tier that has room, since the next run would take it there anyway."""
         room = self.strategy.room_for(new)
         latest = next((members for members in reversed(self._later) if members & room), 0)
         return Destinations(sum(self._later), "is in a later tier", target=latest)
-
-
-def _size(pod: Pod) -> tuple[int, int]:
-    return pod.spec.requests.get(CPU, 0), pod.spec.requests.get(MEMORY, 0)
 
 
 def _read_order(args: Fields) -> dict[str, Selector]:

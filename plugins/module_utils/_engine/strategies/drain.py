@@ -8,7 +8,6 @@ from typing import Self
 
 from ..cluster.nodeset import node_set
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY
 from ..cluster.selectors import EVERYTHING, Selector
 from ..cluster.snapshot import Snapshot
 from ..config.fields import Fields
@@ -76,8 +75,8 @@ class Drain(Strategy):
 
     def _ease(self, pod: Pod) -> tuple[int, int, int]:
         new = self.context.replacement(pod)
-        reach = self.context.scheduler.within_reach(new).bit_count()
-        return reach, -new.spec.requests.get(CPU, 0), -new.spec.requests.get(MEMORY, 0)
+        cpu, memory = new.size
+        return self.context.scheduler.within_reach(new).bit_count(), -cpu, -memory
 
     def destinations(self) -> Destinations:
         nodes = self.context.snapshot.nodes

@@ -9,7 +9,7 @@ from typing import Self
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY, percent
+from ..cluster.quantity import percent
 from ..cluster.scope import Scope
 from ..config.fields import Fields
 from .base import Binds, Destinations, Problem, Rank, Remedy, Strategy, Veto
@@ -23,9 +23,7 @@ _ORDERS = 6
 
 def drainable_pods(node: Node) -> list[Pod]:
     """The pods that an autoscaler would have to move before it removed the node."""
-    return [
-        pod for pod in node.pods.values() if not pod.terminating and pod.owner_kind != "DaemonSet" and not pod.static
-    ]
+    return [pod for pod in node.pods.values() if not pod.terminating and not pod.belongs_to_node]
 
 
 @dataclass(kw_only=True)
@@ -141,8 +139,7 @@ class _Sparse(Problem):
         """Into the nodes that stay anyway; failing that, also into the fullest few of those that could go."""
         strategy = self.strategy
         # The largest pods are the hardest to place.
-        leaving = strategy.in_order(strategy.pods_to_evict(self.node))
-        pods = sorted(leaving, key=lambda pod: [-pod.spec.requests.get(name, 0) for name in (CPU, MEMORY)])
+        pods = sorted(strategy.in_order(strategy.pods_to_evict(self.node)), key=lambda pod: pod.size, reverse=True)
         staying = strategy.context.nodes() & ~strategy.spare
         reserve = [n for n in reversed(strategy.sparse) if n.bit & strategy.spare & ~strategy.emptying & ~self.node.bit]
         reserve.sort(key=lambda node: bool(node.bit & strategy.packed))

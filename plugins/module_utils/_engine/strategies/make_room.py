@@ -9,10 +9,11 @@ from typing import Self
 
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY, PODS, Resources, format_quantity
+from ..cluster.quantity import PODS, Resources, format_quantity
 from ..cluster.scope import Scope
 from ..cluster.spec import PodSpec
 from ..config.fields import Fields
+from ..scheduler.placer import queue_order as queue_order
 from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
 from .chain_failure import why_no_chain
 from .chains import LONGEST_CHAIN, ChainSearch, as_remedy, free_in_all
@@ -78,11 +79,6 @@ class MakeRoomForPendingPods(Strategy):
 
     def idle(self) -> str:
         return "no pod is waiting for room"
-
-
-def queue_order(pod: Pod) -> Rank:
-    """The order in which pending pods take room that comes free. Among equals, a small pod is the first to fit."""
-    return (-pod.spec.priority, pod.spec.requests.get(CPU, 0), pod.spec.requests.get(MEMORY, 0), pod.created or 0)
 
 
 class _Pending(Problem):

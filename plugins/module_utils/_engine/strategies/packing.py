@@ -12,11 +12,13 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
+from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
-from ..cluster.pod import ASSUMED, Pod
+from ..cluster.pod import Pod
 from ..cluster.quantity import Resources, total
 from ..cluster.snapshot import Snapshot
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer
 
 _ORDERS = 40
 # Of the groups whose loss needs spare room, only this many of the largest are followed.
@@ -48,6 +50,7 @@ class PackingSearch:
 
     def __post_init__(self) -> None:
         nodes = self.snapshot.nodes
+        self._placer = Placer(self.snapshot, self.scheduler)
         self._new = {pod: self.replacement(pod) for pods in self.leaving.values() for pod in pods}
         self._load = {name: total(self._new[p].spec.requests for p in pods) for name, pods in self.leaving.items()}
         self._names = list(total(self._load.values()))
@@ -139,17 +142,15 @@ class PackingSearch:
         """Those of the nodes whose pods all find a place."""
         if wanted in self._known:
             return self._known[wanted]
-        snapshot, scheduler, emptied = self.snapshot, self.scheduler, wanted
+        snapshot, emptied = self.snapshot, wanted
         pods = [pod for node in snapshot.nodes.among(wanted) for pod in self.leaving[node.name]]
         self.placements -= len(pods) + 1
         with snapshot.transaction():
             for old in sorted(pods, key=lambda pod: self._sizes[self._new[pod].spec], reverse=True):
                 if not (source := snapshot.nodes[old.node]).bit & emptied:
                     continue
-                new, homes = self._new[old], self.homes & ~emptied
                 snapshot.drop(old)
-                if feasible := scheduler.feasible(new) & homes:
-                    snapshot.put(new.booked(self._roomiest(new, feasible), ASSUMED, ready=True))
+                if self._placer.place(self._new[old], self.homes & ~emptied, self._roomiest):
                     continue
                 self.misfits[source.name] = old
                 emptied &= ~source.bit
@@ -159,11 +160,11 @@ class PackingSearch:
         self._known[wanted] = emptied
         return emptied
 
-    def _roomiest(self, pod: Pod, feasible: NodeSet) -> str:
+    def _roomiest(self, pod: Pod, feasible: NodeSet) -> Node:
         """By the resource that the pod takes most of. That is close to what the scheduler will do, and quicker."""
         requests = pod.spec.requests
         resource = max(requests, key=lambda name: requests[name] / (self._whole.get(name) or 1))
-        return next(self.snapshot.nodes.among(self.scheduler.free(resource).highest(feasible))).name
+        return self._placer.first(pod, self.scheduler.free(resource).highest(feasible))
 
     def _share(self, amounts: Mapping[str, int]) -> float:
         """Of the whole cluster, summed over the resources."""

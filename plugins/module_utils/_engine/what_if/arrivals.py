@@ -23,7 +23,7 @@ class Arrival(NamedTuple):
 
 
 def belongs_to_node(pod: Pod) -> bool:
-    return pod.static or pod.owner_kind == "DaemonSet"
+    return pod.belongs_to_node
 
 
 def waiting_daemons(snapshot: Snapshot, node: str) -> list[Pod]:

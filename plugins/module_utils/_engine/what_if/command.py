@@ -20,7 +20,7 @@ from ..scheduler.profile import Profiles
 from ..sources.listing import open_cluster
 from ..strategies.drain import DrainRules
 from . import caveats
-from .arrivals import Arrival, belongs_to_node, replacement_for, waiting_daemons
+from .arrivals import Arrival, replacement_for, waiting_daemons
 from .explanation import Explanation
 from .new_nodes import add_nodes
 from .questions import Questions
@@ -79,7 +79,7 @@ def _change(simulation: Simulation, questions: Questions, scope: Scope, found: F
     for scaling in (*scalings, *catching_up):
         refused += scaling.apply(doomed_names)
     waiting = [Arrival(snapshot.as_scheduled(pod), None, uid in pending) for uid, pod in snapshot.pending.items()]
-    lost = [pod for node in doomed for pod in node.pods.values() if not belongs_to_node(pod)]
+    lost = [pod for node in doomed for pod in node.pods.values() if not pod.belongs_to_node]
     outcome = simulation.predict(node_set(doomed), simulation.baseline(), scope, waiting)
     outcome.not_created += refused
     simulation.enact(node_set(doomed), outcome)

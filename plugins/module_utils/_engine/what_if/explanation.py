@@ -124,10 +124,7 @@ class Explanation:
 
     def _rivals(self, node: NodeSet) -> set[str]:
         """The pods whose presence keeps it off the node."""
-        snapshot, pod = self._snapshot, self._pod
-        pairs = [(other, term) for term in pod.spec.anti_affinity for other in snapshot.pods_matching(term)]
-        pairs += [(other, term) for other, stance, term in snapshot.stances_toward(pod) if stance == "forbids"]
-        around = self._scheduler.filters.around
+        pairs, around = self._scheduler.affinity.conflicts(self._pod), self._scheduler.filters.around
         return {str(other) for other, term in pairs if around(other.node, term.topology_key) & node}
 
 

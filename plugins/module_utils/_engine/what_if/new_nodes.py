@@ -13,7 +13,7 @@ from ..cluster.taints import is_passing
 from ..cluster.volumes import PLACE_LABELS
 from ..rules.groups import static_ref
 from ..scheduler.nodes import NodeFilters
-from .arrivals import belongs_to_node, pinned, waiting_daemons
+from .arrivals import pinned, waiting_daemons
 
 
 def add_nodes(snapshot: Snapshot, model: Node, number: int) -> None:
@@ -37,7 +37,7 @@ def add_nodes(snapshot: Snapshot, model: Node, number: int) -> None:
         if limits := snapshot.attach_limits.get(model.name):
             snapshot.put(replace(limits, node=name))
     filters = NodeFilters(snapshot.nodes)
-    for pod in [*filter(belongs_to_node, model.pods.values()), *waiting_daemons(snapshot, model.name)]:
+    for pod in [*(p for p in model.pods.values() if p.belongs_to_node), *waiting_daemons(snapshot, model.name)]:
         template = snapshot.template_of(pod)
         for name in names:
             if not template or filters.affinity(template.spec) & snapshot.nodes[name].bit:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from random import Random
 
 from ..cluster.constraints import HOSTNAME
+from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..planning.admission import Admission
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer
 from .arrivals import Arrival, ordinal, replacement_for
 from .outcome import Aftermath, Stuck
-from .preemption import Preemption
 
 # The scheduler weighs up to 100 nodes for each preemption. In a long queue we weigh fewer, and this many in all.
 _CANDIDATES, _ALL_CANDIDATES = 100, 1000
@@ -26,17 +27,12 @@ class Queue:
     """
 
     def __init__(
-        self,
-        snapshot: Snapshot,
-        scheduler: Scheduler,
-        admission: Admission,
-        preemption: Preemption,
-        chance: Random | None,
+        self, snapshot: Snapshot, scheduler: Scheduler, placer: Placer, admission: Admission, chance: Random | None
     ) -> None:
         self._snapshot = snapshot
         self._scheduler = scheduler
+        self._placer = placer
         self._admission = admission
-        self._preemption = preemption
         self._chance = chance
         self._outcome = Aftermath()
         self._doubts: dict[Arrival, str] = {}
@@ -47,7 +43,7 @@ class Queue:
         waiting, bound = list(map(self._enter, arrivals)), -1
         while waiting and bound < len(self._outcome.placed):
             bound = len(self._outcome.placed)
-            waiting = by_priority(self._round(waiting))
+            waiting = sorted(self._round(waiting), key=lambda arrival: -arrival.pod.spec.priority)
         self._conclude(waiting)
         return self._outcome
 
@@ -60,6 +56,7 @@ class Queue:
 
     def _round(self, arrivals: list[Arrival]) -> list[Arrival]:
         """Returns the pods that failed, and the replacements of those that were preempted."""
+        placer, chance = self._placer, self._chance
         left, hopeless = [], set()
         most = min(max(_ALL_CANDIDATES // len(arrivals), 1), _CANDIDATES)
         for arrival in arrivals:
@@ -67,21 +64,16 @@ class Queue:
             if pod.spec.gated or _likeness(pod) in hopeless or self._predecessor(arrival):
                 left.append(arrival)
             elif feasible := self._scheduler.feasible(pod):
-                self._bind(arrival, self._choose(pod, feasible), self._choices(pod, feasible))
-            elif candidates := self._preemption.candidates(pod, most):
-                node, victims, _ = self._chance.choice(candidates) if self._chance else candidates[0]
+                node = placer.best(pod, feasible, chance) if chance else placer.first(pod, feasible)
+                self._bind(arrival, node, self._choices(pod, feasible))
+            elif candidates := placer.preemption.candidates(pod, most):
+                node, victims, _ = chance.choice(candidates) if chance else candidates[0]
                 left += self._preempt(victims, pod)
                 self._bind(arrival, node, 1)
             else:
                 hopeless.add(_likeness(pod))
                 left.append(arrival)
         return left
-
-    def _choose(self, pod: Pod, feasible: NodeSet) -> str:
-        nodes = self._snapshot.nodes
-        if not self._chance:
-            return next(nodes.among(feasible)).name
-        return self._chance.choice(list(nodes.among(self._scheduler.rank(pod, feasible).best(feasible)[1]))).name
 
     def _choices(self, pod: Pod, feasible: NodeSet) -> int:
         """In another order, a spread could have left it any one of its zones, so the one with least room counts."""
@@ -95,13 +87,13 @@ class Queue:
         zones = (zone for key in keys for zone in self._snapshot.nodes.domains(key).values() if zone & wanted)
         return max(min(nodes.bit_count() for nodes in (feasible, *(zone & room for zone in zones))), 1)
 
-    def _bind(self, arrival: Arrival, node: str, choices: int) -> None:
+    def _bind(self, arrival: Arrival, node: Node, choices: int) -> None:
         pod, outcome = arrival.pod, self._outcome
         # A pod that was bound a moment ago may have taken one of its claims.
         if pod.claims and (doubt := self._scheduler.doubt(pod)):
             self._doubts[arrival] = doubt
-        self._snapshot.put(pod.booked(node, "Running", ready=True))
-        outcome.placed[arrival] = node
+        self._placer.book(pod, node)
+        outcome.placed[arrival] = node.name
         outcome.narrowest = min(outcome.narrowest or choices, choices)
         if pod.owner and pod.owner.ref in self._missing:
             self._missing[pod.owner.ref].discard(pod)
@@ -146,11 +138,6 @@ class Queue:
             else:
                 outcome.unschedulable.append(Stuck(arrival, reason, tied))
         outcome.uncertain = [Stuck(a, doubt) for a, doubt in self._doubts.items() if a in outcome.placed]
-
-
-def by_priority(arrivals: Iterable[Arrival]) -> list[Arrival]:
-    """The order of pods that wait in the queue at the same time."""
-    return sorted(arrivals, key=lambda arrival: -arrival.pod.spec.priority)
 
 
 def _likeness(pod: Pod) -> Hashable:

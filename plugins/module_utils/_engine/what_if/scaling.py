@@ -53,6 +53,7 @@ class Scaling:
         self.top, self.replicas = top, replicas
         self._snapshot = snapshot = simulation.snapshot
         self._scheduler = simulation.scheduler
+        self._placer = simulation.placer
         self._quotas = Quotas(snapshot)
         below = [c for c in snapshot.controllers.values() if c.owner and c.owner.ref == top.ref]
         self._owners = below if top.ref.kind == "Deployment" and any(c.replicas for c in below) else [top]
@@ -84,14 +85,13 @@ class Scaling:
     def headroom(self) -> Headroom:
         if self._flaw:
             return Headroom(0, "admission")
-        snapshot = self._snapshot
-        with snapshot.transaction():
+        with self._snapshot.transaction():
             for number, pod in enumerate(islice(self.further_pods(), MOST_ROOM)):
                 if not (feasible := self._scheduler.feasible(pod)):
                     return Headroom(number, self._commonest_fault(pod))
                 if not self._quotas.has_room_for_extra(pod):
                     return Headroom(number, "quota")
-                snapshot.put(pod.booked(next(snapshot.nodes.among(feasible)).name, "Running", ready=True))
+                self._placer.book(pod, self._placer.first(pod, feasible))
         return Headroom(MOST_ROOM, None)
 
     def further_pods(self) -> Iterator[Pod]:

@@ -11,18 +11,17 @@ from typing import NamedTuple
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod, Ref
-from ..cluster.quantity import CPU, MEMORY
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..planning.admission import Admission
 from ..planning.quotas import Quotas, QuotaUse
 from ..rules.data import host_path_losses
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer, precedence
 from ..scheduler.profile import Profiles
-from .arrivals import Arrival, belongs_to_node, ordinal, replacement_for
+from .arrivals import Arrival, ordinal, replacement_for
 from .outcome import Aftermath, Outage, Stuck
-from .preemption import Preemption
-from .queue import Queue, by_priority
+from .queue import Queue
 from .shortfalls import Shortfalls
 
 _MOST_ORDERS = 100
@@ -46,7 +45,7 @@ class Simulation:
         self.snapshot = snapshot
         self.scheduler = Scheduler(snapshot, profiles)
         self.admission = Admission(snapshot)
-        self._preemption = Preemption(snapshot, self.scheduler)
+        self.placer = Placer(snapshot, self.scheduler)
         self._quotas = Quotas(snapshot)
 
     def baseline(self) -> Baseline:
@@ -61,7 +60,7 @@ class Simulation:
             self.snapshot.drop(node)
         for pod in pods:
             self.snapshot.drop(pod)
-        return [pod for pod in pods if not belongs_to_node(pod)]
+        return [pod for pod in pods if not pod.belongs_to_node]
 
     def predict(
         self,
@@ -83,7 +82,7 @@ class Simulation:
         with snapshot.transaction():
             created, refused = self._replace(self.remove(snapshot.nodes.among(nodes)), before)
             # Small pods first is the order that most often leaves a large one without room.
-            arrivals = by_priority(sorted([*others, *created.values()], key=_size))
+            arrivals = sorted([*others, *created.values()], key=lambda a: (precedence(a.pod), ordinal(a.pod)))
             outcome = None if with_nodes or len(arrivals) > len(snapshot.nodes) else self._try(arrivals, None)
             if not outcome or outcome.order_matters:
                 outcome = _typical(list(self._in_many_orders(arrivals, placements)), scope)
@@ -100,7 +99,7 @@ class Simulation:
         """Leaves the snapshot as the loss of the nodes, with this outcome, would leave the cluster."""
         self.remove(self.snapshot.nodes.among(nodes))
         for arrival, node in outcome.placed.items():
-            self.snapshot.put(arrival.pod.booked(node, "Running", ready=True))
+            self.placer.book(arrival.pod, self.snapshot.nodes[node])
         for victim in outcome.victims:
             self.snapshot.drop(victim)
 
@@ -122,21 +121,16 @@ class Simulation:
 
     def _try(self, arrivals: list[Arrival], chance: Random | None) -> Aftermath:
         with self.snapshot.transaction():
-            return Queue(self.snapshot, self.scheduler, self.admission, self._preemption, chance).work_through(arrivals)
+            return Queue(self.snapshot, self.scheduler, self.placer, self.admission, chance).work_through(arrivals)
 
     def _count_ready(self, pods: Iterable[Pod]) -> Counter[Ref]:
-        serving = (pod for pod in pods if pod.serving and not pod.spec.runs_once and not belongs_to_node(pod))
+        serving = (pod for pod in pods if pod.serving and not pod.spec.runs_once and not pod.belongs_to_node)
         return Counter(map(self.snapshot.workload_ref, serving))
 
     def _outages(self, lost: list[Pod], ready: Counter[Ref], back: list[Pod]) -> list[Outage]:
         gone, recovering = self._count_ready(lost), set(map(self.snapshot.workload_ref, back))
         outages = [Outage(ref, pods, ref in recovering) for ref, pods in gone.items() if pods >= ready[ref]]
         return sorted(outages, key=lambda outage: (outage.recovers, -outage.pods, outage.workload))
-
-
-def _size(arrival: Arrival) -> tuple[int, int, tuple[int, str]]:
-    requests = arrival.pod.spec.requests
-    return requests.get(CPU, 0), requests.get(MEMORY, 0), ordinal(arrival.pod)
 
 
 def _typical(outcomes: list[Aftermath], scope: Scope) -> Aftermath:

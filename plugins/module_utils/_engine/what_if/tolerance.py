@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ..cluster.nodeset import NodeSet
 from ..cluster.scope import Scope
-from .arrivals import belongs_to_node
 from .outcome import Aftermath, Stuck
 from .simulation import ENOUGH_ORDERS, Simulation
 
@@ -52,7 +51,7 @@ def each_loss(simulation: Simulation, label: str | None, scope: Scope, first: Co
     snapshot, before = simulation.snapshot, simulation.baseline()
     domains = failure_domains(simulation, label, scope)
     for name in sorted(domains, key=lambda name: name not in first):
-        lost = sum(not belongs_to_node(p) for node in snapshot.nodes.among(domains[name]) for p in node.pods.values())
+        lost = sum(not p.belongs_to_node for node in snapshot.nodes.among(domains[name]) for p in node.pods.values())
         placements = min(_PLACEMENTS // len(domains), ENOUGH_ORDERS * lost)
         outcome = simulation.predict(domains[name], before, scope, placements=placements, with_nodes=False)
         outcome.placed = {}
