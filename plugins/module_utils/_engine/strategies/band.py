@@ -65,7 +65,7 @@ class _Above(Overload):
     """A node above the band. Any node with room may take its pods, though one below the band comes first."""
 
     def obstacle(self) -> str | None:
-        return self.survey.hesitation(self.node) or self.blindness()
+        return self.survey.why_not_lasting(self.node) or self.missing_metrics()
 
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         survey = self.survey

@@ -223,15 +223,15 @@ class PodProblem(Problem):
 
     pod: Pod
 
-    def __init__(self, strategy: Strategy, pod: Pod, fault: Callable[[Pod], str | None]) -> None:
+    def __init__(self, strategy: Strategy, pod: Pod, diagnose: Callable[[Pod], str | None]) -> None:
         self.strategy = strategy
         self.pod, self.namespace = pod, pod.namespace
         self.node = strategy.context.snapshot.nodes[pod.node] if pod.node else None
-        self._fault = fault
+        self._diagnose = diagnose
 
     def describe(self) -> str | None:
         pod = self.strategy.context.snapshot.pods.get(self.pod.uid)
-        return self._fault(pod) if pod and not pod.terminating else None
+        return self._diagnose(pod) if pod and not pod.terminating else None
 
     def remedies(self) -> Iterator[Remedy]:
         yield Remedy((self.pod,))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from heapq import nsmallest
 from itertools import accumulate
 from typing import NamedTuple
@@ -90,8 +91,7 @@ class ChainSearch:
         self._fewest_leaving = {}
         for spare in self._lengths([pod]):
             if not nodes:
-                with self._snapshot.transaction():
-                    self._skip_terminations()
+                with self._after_terminations():
                     nodes = self._to_clear(pod, self._homes[pod.uid], len(self._snapshot.nodes))
             untried, wanted = iter(nodes), _CHAINS
             while wanted and (found := self._next_chains(pod, untried, spare, wanted, lowest)):
@@ -104,8 +104,7 @@ class ChainSearch:
         """Those in which exactly `spare` pods make way, with at most one for each node."""
         found: list[list[Link]] = []
         new, enough_at = self._arriving(pod), self._steps_left - _STEPS_TO_COMPARE
-        with self._snapshot.transaction():
-            self._skip_terminations()
+        with self._after_terminations():
             for node in untried:
                 if self._steps_left <= 0:
                     break
@@ -127,16 +126,14 @@ class ChainSearch:
         self._tightest_first = True
         self.cut_short = len(pods) > _MOST_PACKED
         for spare in () if self.cut_short else self._lengths(pods):
-            with self._snapshot.transaction():
-                self._skip_terminations()
+            with self._after_terminations():
                 if chain := self._attempt([_Task(pod) for pod in pods], spare, _STEPS_PER_PACKING):
                     return chain
         return []
 
     def fit_unaided(self, pods: Sequence[Pod]) -> bool:
         """Whether all these pods find room if each, in this order, lands where the scheduler likes it best."""
-        with self._snapshot.transaction():
-            self._skip_terminations()
+        with self._after_terminations():
             for pod in pods:
                 if not (feasible := self._feasible(pod)):
                     return False
@@ -173,17 +170,20 @@ class ChainSearch:
 
     def _can_begin(self, pods: Sequence[Pod]) -> bool:
         """Every chain begins with a pod that fits somewhere as things are."""
-        with self._snapshot.transaction():
-            self._skip_terminations()
+        with self._after_terminations():
             nodes = self._snapshot.nodes.among(self._scheduler.filters.open)
             others = [pod for node in nodes for pod in node.pods.values()]
             return any(map(self._feasible, pods)) or any(map(self._feasible, filter(self._is_willing, others)))
 
-    def _skip_terminations(self) -> None:
-        for node in self._snapshot.nodes:
-            if any(node.leaving.values()):
-                for pod in [pod for pod in node.pods.values() if pod.terminating]:
-                    self._snapshot.drop(pod)
+    @contextmanager
+    def _after_terminations(self) -> Iterator[None]:
+        """A transaction in which the terminating pods are gone."""
+        with self._snapshot.transaction():
+            for node in self._snapshot.nodes:
+                if any(node.leaving.values()):
+                    for pod in [pod for pod in node.pods.values() if pod.terminating]:
+                        self._snapshot.drop(pod)
+            yield
 
     def _attempt(self, tasks: list[_Task], spare: int, steps: int) -> list[Link]:
         self._chain, self._taken = [], {task.pod.uid for task in tasks}
@@ -229,8 +229,8 @@ class ChainSearch:
     def _next_to_leave(self, task: _Task, node: Node, spare: int) -> Iterator[tuple[Pod, tuple[Pod, ...] | None]]:
         """Each pod that could make way next, with those that may follow it. That way no set is tried twice."""
         new = self._arriving(task.pod)
-        is_choosy = new.spec.ports or new.spec.anti_affinity
-        suspects = [other for other in node.pods.values() if is_choosy or other.spec.anti_affinity]
+        can_clash = new.spec.ports or new.spec.anti_affinity
+        suspects = [other for other in node.pods.values() if can_clash or other.spec.anti_affinity]
         if clashing := [other for other in suspects if self._clash(new, other)]:
             # Wherever its twin could go to make way, the pod could go itself.
             if all(self._is_free(other) and not _are_twins(other, task.pod) for other in clashing):
@@ -238,8 +238,8 @@ class ChainSearch:
                 if len(clashing) <= spare:
                     yield clashing[0], task.way
             return
-        short = _shortfall(new, node)
-        residents = sorted(node.pods.values(), key=self._reluctance) if task.way is None else task.way
+        short = _lacking(new, node)
+        residents = sorted(node.pods.values(), key=self._eviction_order) if task.way is None else task.way
         way = tuple(p for p in residents if not short.keys().isdisjoint(p.spec.requests) and self._is_free(p))
         sizes = {name: [other.spec.requests.get(name, 0) for other in way] for name in short}
         if not short or not _could_cover(short, sizes, 0, len(way)):
@@ -266,7 +266,7 @@ class ChainSearch:
         new = self._arriving(pod)
 
         def lack(node: Node) -> float:
-            return sum(amount / new.spec.requests[name] for name, amount in _shortfall(new, node).items())
+            return sum(amount / new.spec.requests[name] for name, amount in _lacking(new, node).items())
 
         return self._fewest(among & self._scheduler.within_reach(new), most, lack)
 
@@ -318,7 +318,7 @@ class ChainSearch:
             or any(matches(term, new) for term in other.spec.anti_affinity)
         )
 
-    def _reluctance(self, pod: Pod) -> tuple[Rank, int, str]:
+    def _eviction_order(self, pod: Pod) -> tuple[Rank, int, str]:
         return self._context.standing(pod), pod.spec.scored[CPU], str(pod)
 
     def _cost(self, chain: list[Link]) -> tuple[list[Rank], int]:
@@ -330,7 +330,7 @@ def _are_twins(pod: Pod, other: Pod) -> bool:
     return pod.spec is other.spec and pod.owner == other.owner
 
 
-def _shortfall(new: Pod, node: Node) -> Resources:
+def _lacking(new: Pod, node: Node) -> Resources:
     needs = new.spec.requests.items()
     return {name: gap for name, n in needs if (gap := n - node.allocatable.get(name, 0) + node.load(name)) > 0}
 
@@ -338,7 +338,7 @@ def _shortfall(new: Pod, node: Node) -> Resources:
 def _fewest_to_leave(new: Pod, node: Node) -> int:
     """How many pods would have to make way if the largest ones could."""
     fewest = 0
-    for name, amount in _shortfall(new, node).items():
+    for name, amount in _lacking(new, node).items():
         sizes = sorted([pod.spec.requests.get(name, 0) for pod in node.pods.values()], reverse=True)
         fewest = max(fewest, bisect_left(list(accumulate(sizes)), amount) + 1)
     return fewest

@@ -41,7 +41,7 @@ class RemoveDuplicates(Strategy):
             owners = Counter(listed)
             repeated = (pod for pod in node.pods.values() if owners[pod.owner] > 1 and self._covers(pod))
             for pod in {(pod.owner, pod.spec.images): pod for pod in repeated}.values():
-                problem = _Crowd(self, node, pod)
+                problem = _Duplicates(self, node, pod)
                 if (surplus := problem.surplus()) > 0:
                     found.append(((-surplus, node.name, pod.owner), problem))
         return [problem for _, problem in sorted(found, key=lambda entry: entry[0])]
@@ -77,7 +77,7 @@ class RemoveDuplicates(Strategy):
         return "no node holds more than its share of any owner's pods"
 
 
-class _Crowd(Problem):
+class _Duplicates(Problem):
     strategy: RemoveDuplicates
     node: Node
 

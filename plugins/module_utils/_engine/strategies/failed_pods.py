@@ -34,7 +34,7 @@ class RemoveFailedPods(Renewal):
             only_exit_codes=args.integers("exitCodes"),
         )
 
-    def fault(self, pod: Pod) -> str | None:
+    def diagnose(self, pod: Pod) -> str | None:
         if (
             pod.phase != "Failed"
             or self.age(pod) < self.min_age

@@ -46,10 +46,10 @@ class RemovePodsViolatingNodeTaints(Strategy):
 
     def problems(self) -> list[Problem]:
         tainted = self.context.snapshot.nodes.where(lambda node: any(map(self.acts_on, node.taints)))
-        pods = self.in_order(filter(self._fault, self.pods(tainted)))
-        return [PodProblem(self, pod, self._fault) for pod in pods]
+        pods = self.in_order(filter(self._diagnose, self.pods(tainted)))
+        return [PodProblem(self, pod, self._diagnose) for pod in pods]
 
-    def _fault(self, pod: Pod) -> str | None:
+    def _diagnose(self, pod: Pod) -> str | None:
         for taint in self.context.snapshot.nodes[pod.node].taints:
             if self.acts_on(taint) and not tolerates(pod.spec.tolerations, taint):
                 return f"it does not tolerate the taint {taint} on {pod.node}"

@@ -11,17 +11,16 @@ from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod
 from ..config.fields import Fields
 from ..scheduler.tiers import Tiers, tally
-from .base import Binds, Destinations, PodProblem, Problem, Strategy, Veto
+from .affinity import AffinityStrategy, UnmetPreference
+from .base import Binds, Destinations, PodProblem, Problem, Veto
 
 
 @dataclass(kw_only=True)
-class RemovePodsViolatingPodAffinity(Strategy):
+class RemovePodsViolatingPodAffinity(AffinityStrategy):
     """Moves pods that have been parted from the pods which their affinity names."""
 
     name = "RemovePodsViolatingPodAffinity"
-
-    required: bool = True
-    preferred: bool = False
+    rule = "pod affinity"
 
     @classmethod
     def read(cls, args: Fields) -> Self:
@@ -33,8 +32,8 @@ class RemovePodsViolatingPodAffinity(Strategy):
         for pod in self.in_order(pods):
             if self._broken(pod):
                 yield _Broken(self, pod, self._broken)
-            elif self._outdone(pod):
-                yield _Outdone(self, pod, self._outdone)
+            elif self.unmet_preference(pod):
+                yield UnmetPreference(self, pod)
 
     def _broken(self, pod: Pod) -> str | None:
         if self.required and not self.context.snapshot.nodes[pod.node].bit & self.meeting(pod, pod):
@@ -47,17 +46,7 @@ class RemovePodsViolatingPodAffinity(Strategy):
         affinity = self.context.scheduler.affinity
         return affinity.attracted(new, [p for p in affinity.companions(new) if p is not old and not p.terminating])
 
-    def _outdone(self, pod: Pod) -> str | None:
-        if self.preferred and self.better(pod, pod) & self.context.scheduler.filters.eligible(pod.spec):
-            return f"other nodes meet its preferred pod affinity better than {pod.node} does"
-        return None
-
-    def better(self, old: Pod, new: Pod) -> NodeSet:
-        weights, here = self._weights(old, new), self.context.snapshot.nodes[old.node].bit
-        current = next((weight for weight, nodes in weights.items() if nodes & here), 0)
-        return sum(nodes for weight, nodes in weights.items() if weight > current)
-
-    def _weights(self, old: Pod, new: Pod) -> Tiers:
+    def weights(self, old: Pod, new: Pod) -> Tiers:
         wishes = ((weight, self._near(term, old)) for weight, term in new.spec.preferences if weight > 0)
         return tally(self.context.snapshot.nodes.all, wishes)
 
@@ -76,13 +65,7 @@ class RemovePodsViolatingPodAffinity(Strategy):
                         ~domain, Binds.BALANCE, f"it would leave {holder.name} without the pod that it needs nearby"
                     )
         if self.preferred and new.spec.preferences and self.scope.has_pod(new):
-            weights = self._weights(old, new)
-            within_reach = (scheduler.feasible(new) | snapshot.nodes[old.node].bit) & scheduler.filters.eligible(
-                new.spec
-            )
-            best = max((weight for weight, nodes in weights.items() if nodes & within_reach), default=0)
-            worse = sum(nodes for weight, nodes in weights.items() if weight < best)
-            yield Veto(worse, Binds.BALANCE, "it would still prefer to be near other pods")
+            yield self.veto_worse(old, new, self.weights(old, new), "it would still prefer to be near other pods")
 
     def idle(self) -> str:
         return "every pod is near the pods that it needs"
@@ -93,11 +76,3 @@ class _Broken(PodProblem):
 
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         return Destinations(self.strategy.meeting(old, new), "meets its pod affinity", overrides_balance=True)
-
-
-class _Outdone(PodProblem):
-    strategy: RemovePodsViolatingPodAffinity
-
-    def destinations(self, old: Pod, new: Pod) -> Destinations:
-        better = self.strategy.allowed(old, new) & self.strategy.better(old, new)
-        return Destinations(better, "that it prefers can take it", overrides_balance=True)

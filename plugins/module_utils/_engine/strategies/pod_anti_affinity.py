@@ -8,20 +8,19 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..cluster.constraints import PREFERRED, REQUIRED, PodTerm
-from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..config.fields import Fields
-from .base import Binds, Destinations, PodProblem, Problem, Strategy, Veto
+from ..scheduler.tiers import Tiers
+from .affinity import AffinityStrategy, UnmetPreference
+from .base import PodProblem, Problem, Veto
 
 
 @dataclass(kw_only=True)
-class RemovePodsViolatingInterPodAntiAffinity(Strategy):
+class RemovePodsViolatingInterPodAntiAffinity(AffinityStrategy):
     """Moves pods that share a node or a zone against their anti-affinity."""
 
     name = "RemovePodsViolatingInterPodAntiAffinity"
-
-    required: bool = True
-    preferred: bool = False
+    rule = "anti-affinity"
 
     @classmethod
     def read(cls, args: Fields) -> Self:
@@ -31,10 +30,10 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy):
     def problems(self) -> list[Problem]:
         broken = self._broken() if self.required else []
         averse = (pod for pod in self.pods() if pod.spec.preferences) if self.preferred else ()
-        crowded = [pod for pod in self.in_order(averse) if self._outdone(pod) and pod not in broken]
+        crowded = [pod for pod in self.in_order(averse) if self.unmet_preference(pod) and pod not in broken]
         return [
-            *(PodProblem(self, pod, self._fault) for pod in broken),
-            *(_Outdone(self, pod, self._outdone) for pod in crowded),
+            *(PodProblem(self, pod, self._diagnose) for pod in broken),
+            *(UnmetPreference(self, pod) for pod in crowded),
         ]
 
     def _broken(self) -> list[Pod]:
@@ -56,7 +55,7 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy):
     def _domain(self, pod: Pod, term: PodTerm) -> str | None:
         return self.context.snapshot.nodes[pod.node].labels.get(term.topology_key)
 
-    def _fault(self, pod: Pod) -> str | None:
+    def _diagnose(self, pod: Pod) -> str | None:
         for term in pod.spec.anti_affinity:
             if (domain := self._domain(pod, term)) is not None:
                 for other in self.context.snapshot.pods_matching(term):
@@ -64,33 +63,13 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy):
                         return f"its anti-affinity forbids sharing {domain} with {other.name}"
         return None
 
-    def _outdone(self, pod: Pod) -> str | None:
-        if self.better(pod, pod) & self.context.scheduler.filters.eligible(pod.spec):
-            return f"other nodes meet its preferred anti-affinity better than {pod.node} does"
-        return None
-
-    def better(self, old: Pod, new: Pod) -> NodeSet:
-        """The nodes where the new pod would go against fewer preferences than the old one does."""
-        costs, here = self.context.scheduler.affinity.aversions(old, new), self.context.snapshot.nodes[old.node].bit
-        current = next((cost for cost, nodes in costs.items() if nodes & here), 0)
-        return sum(nodes for cost, nodes in costs.items() if cost < current)
+    def weights(self, old: Pod, new: Pod) -> Tiers:
+        return {-cost: nodes for cost, nodes in self.context.scheduler.affinity.aversions(old, new).items()}
 
     def vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
         # The scheduler itself keeps to a required anti-affinity.
-        if self.preferred and len(costs := self.context.scheduler.affinity.aversions(old, new)) > 1:
-            scheduler, here = self.context.scheduler, self.context.snapshot.nodes[old.node].bit
-            within_reach = (scheduler.feasible(new) | here) & scheduler.filters.eligible(new.spec)
-            least = min((cost for cost, nodes in costs.items() if nodes & within_reach), default=max(costs))
-            worse = sum(nodes for cost, nodes in costs.items() if cost > least)
-            yield Veto(worse, Binds.BALANCE, "it would go against a preferred anti-affinity")
+        if self.preferred and len(weights := self.weights(old, new)) > 1:
+            yield self.veto_worse(old, new, weights, "it would go against a preferred anti-affinity")
 
     def idle(self) -> str:
         return "no pod breaks its anti-affinity"
-
-
-class _Outdone(PodProblem):
-    strategy: RemovePodsViolatingInterPodAntiAffinity
-
-    def destinations(self, old: Pod, new: Pod) -> Destinations:
-        better = self.strategy.allowed(old, new) & self.strategy.better(old, new)
-        return Destinations(better, "that it prefers can take it", overrides_balance=True)

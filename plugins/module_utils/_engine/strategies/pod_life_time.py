@@ -65,7 +65,7 @@ class PodLifeTime(Renewal):
             args.missing("maxPodLifeTimeSeconds", "states", "conditions", "exitCodes")
         return strategy
 
-    def fault(self, pod: Pod) -> str | None:
+    def diagnose(self, pod: Pod) -> str | None:
         if self.max_age is not None and self.age(pod) <= self.max_age:
             return None
         if pod.owned_by(self.excluded_owners) or (self.owners and not pod.owned_by(self.owners)):

@@ -154,7 +154,7 @@ class Overload(Problem):
     def obstacle(self) -> str | None:
         survey, strategy = self.survey, self.strategy
         if strategy.takers(survey) or self.is_passing():
-            return survey.hesitation(self.node) or self.blindness()
+            return survey.why_not_lasting(self.node) or self.missing_metrics()
         if survey.under:
             count = survey.under.bit_count()
             return f"{count} nodes are under-used, and numberOfNodes asks for more than {strategy.number_of_nodes}"
@@ -167,11 +167,11 @@ class Overload(Problem):
             f"{survey.percent(node, name):.1f}% against {survey.low[name]:.3g}%"
         )
 
-    def blindness(self) -> str | None:
+    def missing_metrics(self) -> str | None:
         if not isinstance(self.survey.meter, UseMeter) or next(self.remedies(), None):
             return None
-        blind = sum(self.survey.meter.pod(pod) is None for pod in self.node.pods.values())
-        return f"{blind} of its pods have no metrics, so we cannot tell which to move" if blind else None
+        unmeasured = sum(self.survey.meter.pod(pod) is None for pod in self.node.pods.values())
+        return f"{unmeasured} of its pods have no metrics, so we cannot tell which to move" if unmeasured else None
 
     def remedies(self) -> Iterator[Remedy]:
         excess = self.survey.excess(self.node, self.survey.meter.lasting)

@@ -19,7 +19,7 @@ class Renewal(Strategy):
     with_ephemeral: bool = False
 
     @abstractmethod
-    def fault(self, pod: Pod) -> str | None: ...
+    def diagnose(self, pod: Pod) -> str | None: ...
 
     def urgency(self, pod: Pod) -> float:
         return self.age(pod)
@@ -30,13 +30,13 @@ class Renewal(Strategy):
             pod
             for pod in snapshot.pods.values()
             if not pod.terminating
-            and self.fault(pod)
+            and self.diagnose(pod)
             and self.scope.has_pod(pod)
             and not snapshot.nodes[pod.node].bit & left_out
         ]
         # Pods that are already down go first: they cost nothing, and may hold up the others.
         pods.sort(key=lambda pod: (pod.serving, -self.urgency(pod), pod.namespace, pod.name))
-        return [_Worn(self, pod, self.fault) for pod in pods]
+        return [_ToRenew(self, pod, self.diagnose) for pod in pods]
 
     def age(self, pod: Pod) -> int:
         return 0 if pod.created is None else int(self.context.snapshot.now - pod.created)
@@ -56,7 +56,7 @@ class Renewal(Strategy):
         return {status.exit_code for status in self.statuses(pod) if status.kind != "ephemeral"}
 
 
-class _Worn(PodProblem):
+class _ToRenew(PodProblem):
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         """A pod that does not work may have its node to thank, so it gets another if there is one."""
         elsewhere = ANY if old.ready else ~self.strategy.context.snapshot.nodes[old.node].bit

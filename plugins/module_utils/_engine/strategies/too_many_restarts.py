@@ -31,7 +31,7 @@ class RemovePodsHavingTooManyRestarts(Renewal):
     def urgency(self, pod: Pod) -> int:
         return sum(status.restarts for status in self.statuses(pod))
 
-    def fault(self, pod: Pod) -> str | None:
+    def diagnose(self, pod: Pod) -> str | None:
         if not pod.statuses or self.urgency(pod) < self.threshold:
             return None
         if self.states and self.states.isdisjoint({pod.phase, *(status.waiting for status in self.statuses(pod))}):

@@ -17,7 +17,7 @@ from .meters import SHORT_LIVED, Meter
 
 Percentages = dict[str, float]
 Reading = Callable[[Node, str], int]  # a node's load of one resource
-State = Literal["under", "normal", "over"]
+LoadState = Literal["under", "normal", "over"]
 
 _NATIVE = (CPU, MEMORY, PODS, EPHEMERAL_STORAGE)
 
@@ -144,7 +144,7 @@ class Survey:
             nodes |= self._shortfalls[name].at_least(1)
         return nodes
 
-    def state(self, node: Node) -> State:
+    def state(self, node: Node) -> LoadState:
         if self.excess(node):
             return "over"
         if self._is_band:
@@ -166,7 +166,7 @@ class Survey:
     def lacks_samples(self, node: Node) -> bool:
         return len(self.meter.recent(node, CPU)) < self.meter.samples
 
-    def hesitation(self, node: Node) -> str | None:
+    def why_not_lasting(self, node: Node) -> str | None:
         """Why a node that is over its target is not acted on: its load may not last."""
         meter = self.meter
         if self.excess(node, meter.lasting) and not self.lacks_samples(node):

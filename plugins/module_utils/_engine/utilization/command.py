@@ -21,7 +21,7 @@ from ..scheduler.model import Scheduler
 from ..sources.listing import open_cluster
 from ..strategies.low_node_utilization import survey_pools
 from ..strategies.meters import Meter, UseMeter
-from ..strategies.utilization import DEFAULT_THRESHOLDS, Percentages, State, Survey, Thresholds, read_thresholds
+from ..strategies.utilization import DEFAULT_THRESHOLDS, LoadState, Percentages, Survey, Thresholds, read_thresholds
 from ..wording import some
 from . import free_room as room
 from .balance import imbalance
@@ -32,7 +32,7 @@ from .troubles import HEAVIEST, pod_row, troubles
 Row = dict[str, Any]
 
 _KINDS = ("Namespace", "Deployment", *KNOWN_OWNERS, "PodDisruptionBudget")
-_STATES: tuple[State, ...] = ("over", "under", "normal")
+_STATES: tuple[LoadState, ...] = ("over", "under", "normal")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class _Reading:
     load: NodeLoad
     mobility: Mobility
     survey: Survey | None  # None for a node that LowNodeUtilization leaves out
-    state: State
+    state: LoadState
 
 
 def node_utilization(options: Mapping[str, Any]) -> Row:
