@@ -131,6 +131,20 @@ def test_a_pod_that_matches_is_reported_wherever_it_is(node, reason, detail):
     assert kept(result)[reason].startswith(detail)
 
 
+@pytest.mark.parametrize("age", [3600, 60])
+def test_an_unscheduled_pod_that_a_node_has_room_for_matches_the_state_pending(age):
+    c = Cluster()
+    c.node("a")
+    c.deployment("web", on={None: 1}, age=age)
+    result = plan(c, STUCK)
+    assert why_not(result) == (
+        "it has not been scheduled although a has room, and a new pod would be no better off"
+        if age > 600
+        else "no pod matches by age and state"
+    )
+    assert [(left.node, left.pod.phase) for left in result.unresolved] == [(None, "Pending")] * (age > 600)
+
+
 def test_a_run_that_stops_early_still_reports_every_pod_that_matches():
     c = Cluster()
     c.node("a")

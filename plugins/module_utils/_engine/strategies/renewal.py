@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..cluster.nodeset import ANY
-from ..cluster.pod import ContainerStatus, Pod
+from ..cluster.pod import ASSUMED, ContainerStatus, Pod
 from .base import Destinations, PodProblem, Problem, Strategy
 
 
@@ -28,7 +28,7 @@ class Renewal(Strategy):
         snapshot, left_out = self.context.snapshot, self.context.left_out()
         pods = [
             pod
-            for pod in snapshot.pods.values()
+            for pod in map(_as_reported, snapshot.pods.values())
             if not pod.terminating
             and self.diagnose(pod)
             and self.scope.has_pod(pod)
@@ -36,7 +36,7 @@ class Renewal(Strategy):
         ]
         # Pods that are already down go first: they cost nothing, and may hold up the others.
         pods.sort(key=lambda pod: (pod.serving, -self.urgency(pod), pod.namespace, pod.name))
-        return [_ToRenew(self, pod, self.diagnose) for pod in pods]
+        return [_ToRenew(self, pod, lambda pod: self.diagnose(_as_reported(pod))) for pod in pods]
 
     def age(self, pod: Pod) -> int:
         return 0 if pod.created is None else int(self.context.snapshot.now - pod.created)
@@ -56,7 +56,18 @@ class Renewal(Strategy):
         return {status.exit_code for status in self.statuses(pod) if status.kind != "ephemeral"}
 
 
+def _as_reported(pod: Pod) -> Pod:
+    """A plan seats an unscheduled pod on the node that has room for it. In the cluster it is still Pending."""
+    return replace(pod, node=None, phase="Pending") if pod.phase == ASSUMED and not pod.predicted else pod
+
+
 class _ToRenew(PodProblem):
+    def obstacle(self) -> str | None:
+        seated = self.strategy.context.snapshot.pods[self.pod.uid]
+        if seated.node and not self.pod.node and not seated.nominated:
+            return f"it has not been scheduled although {seated.node} has room, and a new pod would be no better off"
+        return None
+
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         """A pod that does not work may have its node to thank, so it gets another if there is one."""
         elsewhere = ANY if old.ready else ~self.strategy.context.snapshot.nodes[old.node].bit
