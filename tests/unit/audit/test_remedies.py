@@ -6,10 +6,14 @@ import pytest
 import yaml
 
 from plugins.module_utils._engine.audit.checks import CHECKS
+from plugins.module_utils._engine.audit.checks.availability import replicas_on_one_node
+from plugins.module_utils._engine.cluster.scope import Scope
 from plugins.module_utils._engine.rebalance.command import deschedule
+from plugins.module_utils._engine.sizing.subjects import find_subjects
 from tests.builder import HOSTNAME, ZONE
 from tests.policies import options
 from tests.unit.auditing import Audited, container, kill_for_memory, limit_range, measure
+from tests.unit.planner_runs import snapshot_of
 
 BOTH = {"a": 1, "b": 1}
 ROOMY = {"memory": "1Gi", "limits": {"memory": "1Gi"}}
@@ -239,6 +243,26 @@ def test_no_constraint_is_advised_where_volumes_tie_the_pods(c):
     c.deployment("db", on={"x1": 1, "x2": 1}, spec=volumes)
 
     assert c.found("replicas-in-one-zone")["db"]["remedy"].startswith("Its volumes tie every pod to this zone")
+
+
+def test_no_spread_is_advised_for_pods_whose_volumes_may_not_be_listed(c):
+    volumes = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+    c.deployment("db", on={"a": 2}, spec=volumes)
+    snapshot = snapshot_of(c)
+    snapshot.denied.add("PersistentVolume")
+
+    problem = replicas_on_one_node(*find_subjects(snapshot, Scope()))
+
+    assert problem.remedy.startswith("Its volumes could not be read")
+
+
+@pytest.mark.parametrize("amount", [1, "abc"])
+def test_a_budget_on_the_primary_alone_can_spare_no_pod(c, amount):
+    c.statefulset("db", on={"a": 2, "b": 1}).pods[-1]["metadata"]["labels"]["role"] = "primary"
+    spec = {"selector": {"matchLabels": {"role": "primary"}}, "minAvailable": amount}
+    c.add({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "primary"}, "spec": spec})
+
+    assert f"has minAvailable {amount}, of 1 in all" in c.found("blocking-budget")["db"]["evidence"]
 
 
 def test_an_empty_dir_on_disk_is_a_finding_only_on_request(c):

@@ -12,7 +12,6 @@ from ..cluster.quantity import CPU, MEMORY, Resources, format_quantity, percent
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import format_duration
-from ..cluster.workload import KNOWN_OWNERS
 from ..results.misspellings import check_scope
 from ..results.tables import Table, nested_limit, read_max_rows, tabulate
 from ..sizing.demand import ENOUGH_HISTORY
@@ -20,6 +19,7 @@ from ..sizing.history import parse_window, read_history
 from ..sizing.subjects import Subject, find_subjects
 from ..sizing.suggestions import Suggestion, suggest_all
 from ..sizing.table import SizingTable
+from ..sources.kinds import TO_AUDIT
 from ..sources.listing import open_cluster
 from ..sources.prometheus import Prometheus
 from ..utilization.load import NodeLoad, current_use, measure
@@ -31,23 +31,12 @@ from .next_class import obstacles
 
 Row = dict[str, Any]
 
-_KINDS = (
-    "Namespace",
-    "Deployment",
-    *KNOWN_OWNERS,
-    "PodDisruptionBudget",
-    "Service",
-    "LimitRange",
-    "HorizontalPodAutoscaler",
-    "ResourceQuota",
-)
-
 
 def qos_audit(options: Mapping[str, Any]) -> Row:
     checks, scope = choose_checks(options.get("checks")), Scope.from_options(options)
     prometheus, window = _prometheus(options.get("prometheus"))
     max_rows = read_max_rows(options)
-    source = open_cluster(options, _KINDS)
+    source = open_cluster(options, TO_AUDIT)
     snapshot = source.snapshot
     warnings = snapshot.warnings + check_scope(snapshot, scope)
     subjects = find_subjects(snapshot, scope)

@@ -72,8 +72,8 @@ class Gate:
             return False
         # A member that is broken now may be at work again when its batch comes.
         theirs, its = self._staying(batch), self._staying([node])
-        shared = (group for group in self._groups_of(its) if _among(group, theirs))
-        return all(_could_spare(group, len(_among(group, theirs + its))) for group in shared)
+        shared = (group for group in self._groups_of(its) if group.among(theirs))
+        return all(group.could_spare(len(group.among(theirs + its))) for group in shared)
 
     def _has_control_plane(self, nodes: Collection[str]) -> bool:
         return any(self._snapshot.nodes[name].control_plane for name in nodes)
@@ -100,11 +100,11 @@ class Gate:
         return Obstacle(f"{pod} stays on {pod.node}, and {mark}; {_ALLOW}") if mark else None
 
     def _cannot_spare(self, group: Group, going: list[Pod], nodes: Collection[str]) -> Obstacle | None:
-        lost = _among(group, going)
+        lost = group.among(going)
         others = [pod for pod in group.members if pod not in lost and not pod.terminating]
         down = [pod for pod in others if not self._is_up(pod)]
         spare = f"{group} cannot spare {some(f'{pod.name} on {pod.node}' for pod in lost)}"
-        if not _could_spare(group, len(lost)) and (cause := self._too_many(group, lost)):
+        if not group.could_spare(len(lost)) and (cause := self._too_many(group, lost)):
             return Obstacle(spare + cause, lasting=True)
         if group.per_node:
             return self._cannot_spare_agents(group, spare, others, down)
@@ -150,20 +150,6 @@ class Gate:
 
     def _is_up(self, pod: Pod) -> bool:
         return is_up(self._snapshot, pod, self._guards.min_ready_seconds)
-
-
-def _among(group: Group, pods: Collection[Pod]) -> list[Pod]:
-    chosen = set(pods)
-    return [pod for pod in group.members if pod in chosen]
-
-
-def _could_spare(group: Group, members: int) -> bool:
-    """If all its other members were available."""
-    if group.is_budget:
-        return members <= group.may_be_down
-    if group.per_node:
-        return members < group.size or not group.is_service
-    return members <= group.may_be_down and members < group.size
 
 
 def _are_not_available(names: list[str]) -> str:

@@ -10,19 +10,17 @@ from ..api.client import Api
 from ..cluster.decoding import Decoder
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
-from ..cluster.workload import KNOWN_OWNERS
 from ..errors import ClusterError, EvenkeelWarning
 from ..live.heartbeats import Heartbeats
 from ..planning.guards import Guards
 from ..rules.groups import STATIC_POD
+from ..sources.kinds import GROUP_KINDS, VOLUME_KINDS
 from ..sources.listing import list_kind
 from ..wording import some
 from .gate import Gate
 from .node_state import Before, forget_command
 from .recovery import missing_on_node, missing_replacements
 
-_KINDS = ("Node", "Deployment", *sorted(KNOWN_OWNERS), "PodDisruptionBudget", "Service", "Pod")
-_VOLUMES = ("PersistentVolume", "PersistentVolumeClaim")
 # In seconds.
 _POLL = 1.0
 _SILENCE = 15.0
@@ -30,7 +28,7 @@ _SILENCE = 15.0
 _REST = 3
 
 
-def read_groups(api: Api, kinds: Iterable[str] = _KINDS) -> Snapshot:
+def read_groups(api: Api, kinds: Iterable[str] = GROUP_KINDS) -> Snapshot:
     """By default, all that groups are made of."""
     return _read_into(Snapshot(0), api, kinds)
 
@@ -77,7 +75,7 @@ class Waits:
         self._until(look, meanwhile)
         # Only its volume tells whether a claim stands for a hostPath.
         has_claims = any(pod.claims for name in nodes for pod in snapshot.nodes[name].pods.values())
-        return _read_into(snapshot, self.api, _VOLUMES if has_claims else ())
+        return _read_into(snapshot, self.api, VOLUME_KINDS if has_claims else ())
 
     def until_back(self, nodes: Mapping[str, Before]) -> None:
         heartbeats = self._heartbeats()

@@ -9,7 +9,6 @@ from typing import Any
 from ..api.clock import Clock
 from ..api.connection import connect
 from ..api.resources import RESOURCES
-from ..cluster.decoding import KINDS
 from ..cluster.pod import Ref
 from ..errors import ClusterError, InputError
 from ..live.admission import DryRunReviewer
@@ -20,6 +19,7 @@ from ..planning.admission import Admission
 from ..planning.plan import Halt
 from ..rules.health import Health, has_proved_itself
 from ..sizing.patches import Patch, Values
+from ..sources.kinds import TO_RESIZE
 from ..sources.listing import read_cluster
 from ..wording import some
 from .obstacles import check_patch, hindrance, no_rollout, outage, risk_of_loss
@@ -31,8 +31,6 @@ from .rollout_room import Room
 from .target import Target
 from .workloads import Workloads
 
-# Without these, we could not tell whose pods are whose, or whether new ones would be admitted.
-_NEEDED = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "LimitRange", "ResourceQuota")
 _ROLLING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 _UNFINISHED = (
     "Run again soon: until then, a workload that was rolling out keeps our pace, which can hold back its own rollouts"
@@ -141,7 +139,7 @@ class RightsizingRun:
     def _room(self) -> Room:
         """The cluster is read again after each rollout."""
         if not self._known_room:
-            snapshot = read_cluster(self._api, KINDS, _NEEDED).snapshot
+            snapshot = read_cluster(self._api, TO_RESIZE).snapshot
             self.warnings += snapshot.warnings
             reviewer = DryRunReviewer(self._api, snapshot, self._cancellation.check)
             self._known_room = Room(snapshot, Admission(snapshot, reviewer, self.warnings.append))

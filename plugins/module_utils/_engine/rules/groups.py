@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -41,6 +42,24 @@ class Group:
     def is_service(self) -> bool:
         return self.ref.kind == "Service"
 
+    @property
+    def spare(self) -> int:
+        """How many more of its members may go down now."""
+        return self.may_be_down - (self.size - sum(member.serving for member in self.members))
+
+    def could_spare(self, members: int) -> bool:
+        """Whether it could do without this many members if all the others were available."""
+        if self.is_budget:
+            return members <= self.may_be_down
+        if self.per_node:
+            return members < self.size or not self.is_service
+        return members <= self.may_be_down and members < self.size
+
+    def among(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Its members that are among these pods."""
+        chosen = set(pods)
+        return [pod for pod in self.members if pod in chosen]
+
     def __str__(self) -> str:
         return f"the {group_name(self.ref)}"
 
@@ -77,6 +96,11 @@ class Groups:
             self._known[ref] = self._static(ref) if pod.static else self._workload(pod)
         return self._known[ref]
 
+    def of_budget(self, budget: Budget) -> Group:
+        if budget not in self._known:
+            self._known[budget] = self._budget(budget)
+        return self._known[budget]
+
     @cached_property
     def control_plane(self) -> list[Node]:
         """The nodes that are labelled so. A managed cluster shows none."""
@@ -96,12 +120,11 @@ class Groups:
     def _of_pod(self, pod: Pod) -> Iterator[Group]:
         yield self.own(pod)
         # A Service that selects a static pod is there to scrape its metrics.
-        services = [] if pod.static or pod.spec.runs_once else self._snapshot.services_of(pod)
-        sources: list[Service | Budget] = [*services, *self._snapshot.budgets_of(pod)]
-        for source in sources:
-            if source not in self._known:
-                self._known[source] = self._service(source) if isinstance(source, Service) else self._budget(source)
-            yield self._known[source]
+        for service in () if pod.static or pod.spec.runs_once else self._snapshot.services_of(pod):
+            if service not in self._known:
+                self._known[service] = self._service(service)
+            yield self._known[service]
+        yield from map(self.of_budget, self._snapshot.budgets_of(pod))
 
     @cached_property
     def _static_pods(self) -> dict[Ref, list[Pod]]:
@@ -143,9 +166,9 @@ class Groups:
         members = tuple(self._snapshot.placed.select(budget.namespace, budget.selector))
         size = max(budget.expected, self._size(members))
         if budget.max_unavailable is not None:
-            needs = max(size - _pods(budget.max_unavailable, size), 0)
+            needs = max(size - _pods(budget.max_unavailable, size, unreadable=0), 0)
         else:
-            needs = _pods(budget.min_available or 0, size)
+            needs = _pods(budget.min_available or 0, size, unreadable=size)
         return Group(Ref(budget.namespace, "PodDisruptionBudget", budget.name), members, size, needs, size - needs)
 
     def _size(self, selected: Iterable[Pod]) -> int:
@@ -168,6 +191,8 @@ def _majority(size: int) -> int:
     return size // 2 + 1
 
 
-def _pods(amount: int | str, size: int) -> int:
-    """A budget rounds a percentage up."""
-    return math.ceil(int(amount[:-1]) * size / 100) if isinstance(amount, str) and amount.endswith("%") else int(amount)
+def _pods(amount: int | str, size: int, *, unreadable: int) -> int:
+    """A budget rounds a percentage up. One with an amount that we cannot read, as a dump may have, spares no pod."""
+    if not (match := re.fullmatch(r"([0-9]{1,10})(%?)", str(amount))):
+        return unreadable
+    return math.ceil(int(match[1]) * size / 100) if match[2] else int(match[1])

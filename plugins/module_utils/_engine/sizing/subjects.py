@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 from ..cluster.budget import Budget
 from ..cluster.containers import Container
@@ -19,6 +19,7 @@ from ..cluster.spec import PodSpec
 from ..cluster.usage import MAX_AGE, METRICS_API
 from ..cluster.workload import KNOWN_OWNERS, Workload
 from ..policy.model import CRITICAL_PRIORITY
+from ..rules.groups import Groups, static_ref
 from ..rules.health import oom_killed_containers
 from ..scheduler.model import Scheduler
 from ..wording import some
@@ -41,7 +42,7 @@ class Subject:
     bounds: Bounds
     scaled_on: frozenset[str]  # the resources that a HorizontalPodAutoscaler watches
     zones: frozenset[str]  # all those of the cluster
-    replicas_under: Callable[[Budget], int]  # of every workload that a budget covers
+    groups: Groups
     scheduler: Scheduler
     history: dict[str, Demand] = field(default_factory=dict)  # by container
     mismeasured: set[str] = field(default_factory=set)  # the containers whose history cannot be true
@@ -113,7 +114,7 @@ def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
     for autoscaler in snapshot.autoscalers.values():
         scaled_on[autoscaler.target] |= autoscaler.resources
     zones = frozenset(node.zone for node in snapshot.nodes) - {""}
-    shared = (zones, cache(partial(_replicas_under, snapshot)), Scheduler(snapshot))
+    shared = (zones, Groups(snapshot), Scheduler(snapshot))
     subjects = []
     for ref, pods in groups.items():
         unfinished, kills = [pod for pod in pods if not pod.finished], _oom_kills(pods)
@@ -133,13 +134,8 @@ def is_critical(pod: Pod) -> bool:
 def _workload_of(snapshot: Snapshot, pod: Pod) -> Ref:
     """A node owns all its static pods, but those of one manifest, on every node, are the ones that belong together."""
     if pod.static:
-        return Ref(pod.namespace, STATIC_POD, pod.name.removesuffix(f"-{pod.node}"))
+        return static_ref(pod)._replace(kind=STATIC_POD)
     return snapshot.workload_ref(pod)
-
-
-def _replicas_under(snapshot: Snapshot, budget: Budget) -> int:
-    one_each = {snapshot.workload_ref(pod): pod for pod in snapshot.placed.select(budget.namespace, budget.selector)}
-    return sum(snapshot.workload(pod).replicas for pod in one_each.values())
 
 
 def _oom_kills(pods: list[Pod]) -> dict[str, list[Pod]]:

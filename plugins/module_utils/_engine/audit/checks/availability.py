@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import re
-
 from ...cluster.budget import Budget
 from ...cluster.constraints import HOSTNAME, ZONE
 from ...cluster.node import Node
@@ -12,12 +9,12 @@ from ...cluster.nodeset import NodeSet
 from ...cluster.snapshot import Snapshot
 from ...planning.availability import services_without_probe
 from ...sizing.subjects import STATIC_POD, Subject
+from ...sources.kinds import VOLUME_KINDS
 from ...wording import some
 from ..findings import Fault, Severity
 
 # Their pods don't stand in for one another, and the disruption controller finds no scale for them.
 _UNSCALED = frozenset({"DaemonSet", "Job", "CronJob", "Pod", STATIC_POD})
-_AMOUNT = re.compile(r"([0-9]{1,10})(%?)")
 
 
 def missing_budget(subject: Subject) -> Fault | None:
@@ -36,10 +33,12 @@ def ineffective_budget(subject: Subject) -> Fault | None:
     if len(subject.budgets) != 1 or not subject.pods:
         return None
     budget = subject.budgets[0]
-    replicas = max(subject.replicas_under(budget), subject.workload.replicas)
-    if _count(budget.min_available, replicas) == 0:
+    group = subject.groups.of_budget(budget)
+    if group.needs or not (replicas := group.size):
+        return None
+    if budget.min_available is not None:
         rule = f"minAvailable {budget.min_available}"
-    elif replicas > 1 and (_count(budget.max_unavailable, replicas) or 0) >= replicas:
+    elif budget.max_unavailable is not None and replicas > 1:
         rule = f"maxUnavailable {budget.max_unavailable}, of {replicas} in all"
     else:
         return None
@@ -95,7 +94,7 @@ def blocking_budget(subject: Subject) -> Fault | None:
 
 def _how_to_unblock(subject: Subject, budget: Budget) -> str:
     """A number in minAvailable works for every kind of owner. More replicas alone get past no other rule."""
-    replicas = max(subject.replicas_under(budget), subject.workload.replicas)
+    replicas = subject.groups.of_budget(budget).size
     if replicas > 1:
         return f"Give the budget minAvailable: {replicas - 1} instead."
     if subject.ref.kind in _UNSCALED:
@@ -155,6 +154,8 @@ def _how_to_spread(subject: Subject, place: str, key: str, here: NodeSet) -> str
     elsewhere = scheduler.filters.eligible(subject.snapshot.replacement_spec(subject.newest)) & ~here
     if not elsewhere:
         return f"No other {place} can take its pods. Add one that can, or widen its node selector or tolerations."
+    if any(pod.claims for pod in pods) and subject.snapshot.denied.intersection(VOLUME_KINDS):
+        return f"Its volumes could not be read, and may tie its pods to this {place}. Let the audit list them."
     if all(pod.claims and not scheduler.within_reach(pod) & elsewhere for pod in pods):
         return f"Its volumes tie every pod to this {place}. Give one replica a new volume in another {place}."
     settings = ["maxSkew: 1", "whenUnsatisfiable: DoNotSchedule", "nodeTaintsPolicy: Honor"]
@@ -184,16 +185,9 @@ def _why_never(subject: Subject, budget: Budget) -> str | None:
     needs_scale = budget.max_unavailable is not None or isinstance(budget.min_available, str)
     if needs_scale and subject.ref.kind in _UNSCALED and not budget.expected:
         return f"needs a number in minAvailable, because a {subject.ref.kind} has no scale"
-    if budget.max_unavailable is not None:
-        return f"has maxUnavailable {budget.max_unavailable}" if _count(budget.max_unavailable, 1) == 0 else None
-    replicas = max(subject.replicas_under(budget), subject.workload.replicas)
-    if replicas and (_count(budget.min_available, replicas) or 0) >= replicas:
-        return f"has minAvailable {budget.min_available}, of {replicas} in all"
-    return None
-
-
-def _count(amount: int | str | None, replicas: int) -> int | None:
-    """A percentage rounds up, on either side of a budget."""
-    if not (match := _AMOUNT.fullmatch(str(amount))):
+    group = subject.groups.of_budget(budget)
+    if not group.size or group.could_spare(1):
         return None
-    return math.ceil(int(match[1]) * replicas / 100) if match[2] else int(match[1])
+    if budget.max_unavailable is not None:
+        return f"has maxUnavailable {budget.max_unavailable}"
+    return f"has minAvailable {budget.min_available}, of {group.size} in all"
