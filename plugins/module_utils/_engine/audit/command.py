@@ -2,131 +2,86 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ..cluster.containers import Container, Qos
 from ..cluster.pod import Pod, Ref
 from ..cluster.quantity import CPU, MEMORY, Resources, format_quantity, percent
-from ..cluster.scope import Scope
-from ..cluster.snapshot import Snapshot
-from ..cluster.times import format_duration
-from ..results.misspellings import check_scope
-from ..results.tables import Table, nested_limit, read_max_rows, tabulate
-from ..sizing.demand import ENOUGH_HISTORY
-from ..sizing.history import parse_window, read_history
-from ..sizing.subjects import Subject, find_subjects
-from ..sizing.suggestions import Suggestion, suggest_all
+from ..results.tables import Table, nested_limit, tabulate
+from ..sizing.subjects import Subject
+from ..sizing.suggestions import Suggestion
 from ..sizing.table import SizingTable
 from ..sources.kinds import TO_AUDIT
 from ..sources.listing import open_cluster
-from ..sources.prometheus import Prometheus
-from ..utilization.load import NodeLoad, current_use, measure
+from ..utilization.load import NodeLoad, current_use
 from ..wording import some
-from .examination import Examination, choose_checks, examine
 from .findings import Finding, Severity
-from .kubelet import eviction_order, oom_score_adj, pinned_cores
-from .next_class import obstacles
+from .kubelet import eviction_order, oom_score_adj, pinned_cores, short_of_next_class
+from .options import AuditOptions
+from .run import Audit
 
 Row = dict[str, Any]
 
 
-def qos_audit(options: Mapping[str, Any]) -> Row:
-    checks, scope = choose_checks(options.get("checks")), Scope.from_options(options)
-    prometheus, window = _prometheus(options.get("prometheus"))
-    max_rows = read_max_rows(options)
-    source = open_cluster(options, TO_AUDIT)
-    snapshot = source.snapshot
-    warnings = snapshot.warnings + check_scope(snapshot, scope)
-    subjects = find_subjects(snapshot, scope)
-    loads = measure(snapshot, filter(scope.has_node, snapshot.nodes))
-    suggestions: dict[Ref, Suggestion] = {}
-    if prometheus:
-        read_history(prometheus, subjects, window)
-        suggestions = suggest_all(snapshot, subjects, scope, tighten=bool(options.get("tighten_memory_limits")))
-        warnings += _history_warnings(subjects, window)
-    found = examine(snapshot, scope, subjects, loads, checks, named=bool(options.get("checks")))
-    warnings += found.warnings + _skip_warnings(found)
+def qos_audit(params: Mapping[str, Any]) -> Row:
+    options = AuditOptions.read(params)
+    source = open_cluster(params, TO_AUDIT)
+    audit = Audit(source.snapshot, options)
+    audit.run()
+    sizing = SizingTable(audit.subjects, audit.suggestions)
+    tables: dict[str, Table[Any]] = {
+        "findings": Table(audit.findings, _finding),
+        "workloads": _workloads(audit),
+        "suggestions": Table(sizing.lines, sizing.row),
+        "nodes": Table(sorted(audit.loads, key=_pressure), partial(_node, audit)),
+    }
+    summary = _summary(audit) | {"sizing": sizing.summary(with_prometheus=bool(options.prometheus))}
+    result = tabulate({"changed": False, "summary": summary, "server": source.server}, tables, options.max_rows)
+    return result | {"warnings": audit.warnings} | _failure(audit.findings, options.fail_on)
 
-    by_workload: dict[Ref | None, list[Finding]] = {}
-    for finding in found.findings:
-        by_workload.setdefault(finding.workload, []).append(finding)
 
-    def trouble(subject: Subject) -> tuple[object, ...]:
-        severities = [finding.fault.severity for finding in by_workload.get(subject.ref, ())]
-        patched = subject.ref in suggestions and suggestions[subject.ref].patch is not None
+def _workloads(audit: Audit) -> Table[Subject]:
+    findings: defaultdict[Ref | None, list[Finding]] = defaultdict(list)
+    for finding in audit.findings:
+        findings[finding.workload].append(finding)
+
+    def worst_first(subject: Subject) -> tuple[object, ...]:
+        severities = [finding.problem.severity for finding in findings[subject.ref]]
+        patched = subject.ref in audit.suggestions and audit.suggestions[subject.ref].patch is not None
         return -max(severities, default=-1), not patched, -len(severities), subject.spec.qos, subject.ref
 
-    def workload_row(subject: Subject) -> Row:
-        return _workload(subject, by_workload.get(subject.ref, []), suggestions.get(subject.ref))
+    def row(subject: Subject) -> Row:
+        return _workload(subject, findings[subject.ref], audit.suggestions.get(subject.ref))
 
-    sizing = SizingTable(subjects, suggestions)
-    tables: dict[str, Table[Any]] = {
-        "findings": Table(found.findings, _finding),
-        "workloads": Table(sorted(subjects, key=trouble), workload_row),
-        "suggestions": Table(sizing.lines, sizing.row),
-        "nodes": Table(sorted(loads, key=_pressure), lambda load: _node(snapshot, scope, load, max_rows)),
-    }
-    summary = _summary(subjects, loads, found, suggestions) | {
-        "sizing": sizing.summary(with_prometheus=bool(prometheus))
-    }
-    result = {"changed": False, "summary": summary, "server": source.server}
-    return tabulate(result, tables, max_rows) | {"warnings": warnings} | _verdict(found, options.get("fail_on"))
+    return Table(sorted(audit.subjects, key=worst_first), row)
 
 
-def _prometheus(given: Mapping[str, Any] | None) -> tuple[Prometheus | None, int]:
-    if given is None:
-        return None, 0
-    window = parse_window(given["window"])
-    return Prometheus.from_option(given), window
-
-
-def _history_warnings(subjects: list[Subject], window: int) -> list[str]:
-    if window < ENOUGH_HISTORY:
-        return [f"prometheus.window is shorter than the {format_duration(ENOUGH_HISTORY)} that a patch needs."]
-    if mismeasured := [f"{subject.ref.namespace}/{subject.ref}" for subject in subjects if subject.mismeasured]:
-        return [f"container_memory_working_set_bytes is always zero for {some(mismeasured)}, so we cannot size that."]
-    if subjects and not any(subject.history for subject in subjects):
-        return [
-            "Prometheus has no history of these workloads. It needs container_cpu_usage_seconds_total and "
-            "container_memory_working_set_bytes, with the labels namespace, pod and container."
-        ]
-    return []
-
-
-def _skip_warnings(found: Examination) -> list[str]:
-    return [
-        f"Skipped because {reason}: {', '.join(name for name, why in found.skipped.items() if why == reason)}."
-        for reason in dict.fromkeys(found.skipped.values())
-    ]
-
-
-def _verdict(found: Examination, fail_on: str | None) -> Row:
-    failing = [finding for finding in found.findings if fail_on and finding.fault.severity >= Severity[fail_on]]
-    if not failing:
+def _failure(findings: list[Finding], fail_on: Severity | None) -> Row:
+    if fail_on is None or not (failing := [each.id for each in findings if each.problem.severity >= fail_on]):
         return {}
     count = "1 finding is" if len(failing) == 1 else f"{len(failing)} findings are"
-    return {"failed": True, "msg": f"{count} at or above {fail_on}: {some(finding.id for finding in failing)}."}
+    return {"failed": True, "msg": f"{count} at or above {fail_on.name}: {some(failing)}."}
 
 
-def _summary(
-    subjects: list[Subject], loads: list[NodeLoad], found: Examination, suggested: dict[Ref, Suggestion]
-) -> Row:
+def _summary(audit: Audit) -> Row:
+    subjects = audit.subjects
     pods = [pod for subject in subjects for pod in subject.pods]
-    severities = Counter(finding.fault.severity for finding in found.findings)
+    severities = Counter(finding.problem.severity for finding in audit.findings)
     measured = "metrics" if any(subject.demand for subject in subjects) else "unknown"
     return {
         "qos": _classes(pods),
         "pods": len(pods),
         "workloads": len(subjects),
-        "nodes": len(loads),
-        "findings": len(found.findings),
+        "nodes": len(audit.loads),
+        "findings": len(audit.findings),
         "by_severity": {severity.name: severities[severity] for severity in reversed(Severity)},
-        "by_check": dict(Counter(finding.check for finding in found.findings)),
-        "exempted": found.exempted,
-        "skipped": found.skipped,
-        "patches": sum(suggestion.patch is not None for suggestion in suggested.values()),
+        "by_check": dict(Counter(finding.check for finding in audit.findings)),
+        "exempted": audit.exempted,
+        "skipped": audit.skipped,
+        "patches": sum(suggestion.patch is not None for suggestion in audit.suggestions.values()),
         "usage": "history" if any(subject.history for subject in subjects) else measured,
     }
 
@@ -140,18 +95,18 @@ def _finding(finding: Finding) -> Row:
     return {
         "id": finding.id,
         "check": finding.check,
-        "severity": finding.fault.severity.name,
+        "severity": finding.problem.severity.name,
         "namespace": finding.workload.namespace if finding.workload else None,
         "workload": str(finding.workload) if finding.workload else None,
         "node": finding.node,
-        "evidence": finding.fault.evidence,
-        "remedy": finding.fault.remedy,
+        "evidence": finding.problem.evidence,
+        "remedy": finding.problem.remedy,
     }
 
 
 def _workload(subject: Subject, findings: list[Finding], suggestion: Suggestion | None) -> Row:
     spec = subject.spec
-    blockers = [f"{o.container or 'the pod'}: {o.field} {o.problem}" for o in obstacles(spec)]
+    blockers = short_of_next_class(spec)
     row = {
         "namespace": subject.ref.namespace,
         "workload": str(subject.ref),
@@ -196,10 +151,10 @@ def _pressure(load: NodeLoad) -> tuple[float, float, str]:
     return -_memory_percent(load, load.use or load.requests), -_memory_percent(load, load.limits), load.node.name
 
 
-def _node(snapshot: Snapshot, scope: Scope, load: NodeLoad, max_rows: int) -> Row:
+def _node(audit: Audit, load: NodeLoad) -> Row:
     pods = list(load.node.pods.values())
-    use = {pod.uid: sample[MEMORY] for pod in pods if MEMORY in (sample := current_use(snapshot, pod) or {})}
-    order = [pod for pod in eviction_order(load.node, use) if scope.has_namespace(pod.namespace)]
+    use = {pod.uid: sample[MEMORY] for pod in pods if MEMORY in (sample := current_use(audit.snapshot, pod) or {})}
+    order = [pod for pod in eviction_order(load.node, use) if audit.options.scope.has_namespace(pod.namespace)]
     return {
         "name": load.node.name,
         "qos": _classes(pods),
@@ -207,6 +162,6 @@ def _node(snapshot: Snapshot, scope: Scope, load: NodeLoad, max_rows: int) -> Ro
         "memory_limits_percent": _memory_percent(load, load.limits),
         "memory_usage_percent": _memory_percent(load, load.use) if load.use else None,
         "evictable": len(order),
-        "eviction_order": [str(pod) for pod in order[: nested_limit(max_rows)]],
+        "eviction_order": [str(pod) for pod in order[: nested_limit(audit.options.max_rows)]],
         "eviction_order_by": "usage" if use else "requests",
     }

@@ -16,7 +16,7 @@ class Severity(IntEnum):
     critical = 2
 
 
-class Fault(NamedTuple):
+class Problem(NamedTuple):
     """A problem that a check has found: how serious it is, what shows it, and how to fix it."""
 
     severity: Severity
@@ -25,13 +25,13 @@ class Fault(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A fault, together with the check that found it and the workload or node that has it.
+    """A problem, together with the check that found it and the workload or node that has it.
 
-    A check finds at most one fault with a workload or a node, so the pair identifies it from run to run.
+    A check finds at most one problem with a workload or a node, so the pair identifies it from run to run.
     """
 
     check: str
-    fault: Fault
+    problem: Problem
     pods: int  # how many it concerns
     workload: Ref | None = None
     node: str | None = None

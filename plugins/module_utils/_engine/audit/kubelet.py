@@ -1,16 +1,41 @@
-"""What the kubelet makes of a pod's resources: OOM scores, exclusive cores and the order of eviction."""
+"""What the kubelet makes of a pod's resources: its QoS class, OOM scores, exclusive cores and order of eviction."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 from ..cluster.containers import Container, Qos, peak
 from ..cluster.node import Node
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY
+from ..cluster.quantity import CPU, MEMORY, Resources, format_quantity
 from ..cluster.spec import PodSpec
 from ..sizing.subjects import is_critical
 
 NODE_CRITICAL = "system-node-critical"
 _GUARANTEED, _BEST_EFFORT = -997, 1000
+
+
+def short_of_next_class(spec: PodSpec) -> list[str]:
+    """What keeps a pod from the next QoS class. A Burstable one must mend all; for BestEffort, one request will do."""
+    if spec.voided:
+        return ["the pod: resources is empty, and hides the resources of its containers"]
+    if spec.pod_requests or spec.pod_limits:
+        parts = [("the pod", spec.pod_requests, spec.pod_limits)]
+    else:
+        parts = [(c.name, c.requests, c.limits) for c in sorted(spec.containers, key=lambda c: c.role != "app")]
+    if spec.qos is Qos.BestEffort:
+        return [f"{name}: requests.{MEMORY} is not set" for name, _, _ in parts[:1]]
+    return [f"{name}: {gap}" for name, requests, limits in parts for gap in _short_of_guaranteed(requests, limits)]
+
+
+def _short_of_guaranteed(requests: Resources, limits: Resources) -> Iterator[str]:
+    for resource in (MEMORY, CPU):
+        request, limit = requests.get(resource, 0), limits.get(resource, 0)
+        if not limit:
+            yield f"limits.{resource} is not set"
+        elif request != limit:
+            low, high = format_quantity(resource, request), format_quantity(resource, limit)
+            yield f"requests.{resource} is {low}, below the limit of {high}"
 
 
 def oom_score_adj(spec: PodSpec, container: Container, node: Node) -> int | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,18 +9,16 @@ from ..api.client import Api, Json
 from ..cluster.node import BEFORE
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
-from ..drain.command import pod_selector
 from ..errors import InputError
 from ..live.cordon import cordon_patch, patch_node, read_nodes
-from ..planning.guards import Guards
 from ..results.misspellings import check_nodes, select_node_names
 from ..rules.groups import group_name
 from ..sources.listing import check_cluster, cluster_uid
-from ..strategies.drain import DrainRules
 from ..wording import some
 from .gate import Gate
 from .lock import PassLock
-from .node_state import DONE, MANAGER, Before, NodeState, Pass, annotations_patch
+from .node_state import DONE, MANAGER, Baseline, NodeState, annotations_patch
+from .options import MaintenanceOptions
 from .recovery import observe
 from .waits import Waits, read_groups, refusal
 
@@ -29,28 +26,27 @@ Row = dict[str, Any]
 
 
 def maintenance(
-    api: Api, options: Mapping[str, Any], *, check_mode: bool, progress: Callable[[str], None] = lambda line: None
+    api: Api, params: Mapping[str, Any], *, check_mode: bool, progress: Callable[[str], None] = lambda line: None
 ) -> Row:
-    steps = _Steps(api, options, check_mode, progress)
-    step: Callable[[], Row] = getattr(steps, options["step"])
+    options = MaintenanceOptions.read(params)
+    step: Callable[[], Row] = getattr(_Steps(api, options, check_mode, progress), options.step)
     return step()
 
 
 class _Steps:
     """Each public method is one value of the option `step`. Check mode takes only `survey` and `cordon`."""
 
-    def __init__(self, api: Api, options: Mapping[str, Any], check_mode: bool, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, api: Api, options: MaintenanceOptions, check_mode: bool, progress: Callable[[str], None]
+    ) -> None:
         self._api, self._options, self._check_mode, self._progress = api, options, check_mode, progress
-        self._names: list[str] = options["nodes"] or []
-        self._pass = Pass(options["id"] or "", options["tasks"])
-        self._lock = PassLock(api, options["lock_namespace"], options["holder"])
-        self._guards = Guards(allow_downtime=options["allow_downtime"], min_ready_seconds=options["min_ready_seconds"])
-        self._rules = DrainRules(frozenset(), pod_selector(options["pod_selectors"] or []))
-        self._waits = Waits(api, self._guards, options["timeout"], progress)
+        self._names, self._pass, self._guards = options.nodes, options.this_pass, options.guards
+        self._lock = PassLock(api, options.lock_namespace, options.holder)
+        self._waits = Waits(api, options.guards, options.timeout, progress)
 
     def survey(self) -> Row:
         """Takes the lock, and puts the nodes that are yet to do into batches."""
-        if expected := self._options["expect_cluster"]:
+        if expected := self._options.expect_cluster:
             check_cluster("expect_cluster", expected, cluster_uid(self._api, lambda text: None), self._api.server)
         self._names = self._choose(read_nodes(self._api)[0])
         if self._check_mode:
@@ -59,8 +55,8 @@ class _Steps:
         try:
             return self._plan()
         finally:
-            if self._options["pid"]:
-                self._lock.keep_while_running(self._options["pid"])
+            if self._options.pid:
+                self._lock.keep_while_running(self._options.pid)
 
     def cordon(self) -> Row:
         """Waits until the pods that will stay could go down, so that no node is drained in vain, and cordons."""
@@ -104,7 +100,7 @@ class _Steps:
     def finish(self) -> Row:
         """Waits until the nodes are back, takes off the role's own cordons and marks, and marks the nodes as done."""
         # Not from the nodes, since the API server may be away.
-        before = {name: Before.read(self._options["before"][name], name) for name in self._names}
+        before = {name: Baseline.read(self._options.before[name], name) for name in self._names}
         self._waits.until_back(before)
         self._lock.confirm()
         snapshot, nodes = self._read()
@@ -122,11 +118,7 @@ class _Steps:
         return result
 
     def _choose(self, snapshot: Snapshot) -> list[str]:
-        names, selector = self._names, (self._options["selector"] or "").strip()
-        if not names and not selector:
-            raise InputError("Say which nodes are meant, with maintenance_selector or with an inventory of them.")
-        if twice := [name for name, times in Counter(names).items() if times > 1]:
-            raise InputError(f"maintenance_node_name: several hosts stand for the node {twice[0]}.")
+        names, selector = self._names, self._options.selector
         check_nodes(snapshot, "maintenance_node_name", names)
         if selector:
             chosen = select_node_names(snapshot, "maintenance_selector", selector)
@@ -140,7 +132,7 @@ class _Steps:
         finished = self._pass.finished(nodes, self._api.clock.now())
         # The nodes at which an earlier run stopped come first, so that they do not stay cordoned beside others.
         todo = sorted((name for name in nodes if name not in finished), key=lambda name: not nodes[name].is_begun)
-        batches = Gate(read_groups(self._api), self._guards, self._stays).batches(todo, self._options["batch_size"])
+        batches = Gate(read_groups(self._api), self._guards, self._stays).batches(todo, self._options.batch_size)
         abandoned = {name: nodes[name] for name in todo if nodes[name].is_done_without_an_id and not self._pass.id}
         if abandoned:
             self._progress(
@@ -155,7 +147,7 @@ class _Steps:
         return self._write(dict.fromkeys(marked, annotations_patch({DONE: None})))
 
     def _stays(self, pod: Pod) -> bool:
-        return bool(self._rules.why_left_out(pod)) or pod.owner_kind == "DaemonSet"
+        return bool(self._options.drain_rules.why_left_out(pod)) or pod.owner_kind == "DaemonSet"
 
     def _read(self) -> tuple[Snapshot, dict[str, NodeState]]:
         """Without the nodes that have been deleted meanwhile. A drain or a wait fails on those, and names them."""

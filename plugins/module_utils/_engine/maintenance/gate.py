@@ -25,7 +25,7 @@ class Obstacle(NamedTuple):
 
 
 class Gate:
-    """Judges one snapshot. `stays` tells which pods will still be on their node when it goes down."""
+    """Tells from one snapshot whether nodes may go down. `stays` says which pods will then still be on their node."""
 
     def __init__(self, snapshot: Snapshot, guards: Guards, stays: Callable[[Pod], bool]) -> None:
         self._snapshot, self._guards, self._stays = snapshot, guards, stays
@@ -128,13 +128,13 @@ class Gate:
             return f": it needs {group.needs} of its {count(group.size, 'pod')}. Add a replica, or change the budget"
         if len({pod.node for pod in lost}) > 1 and not group.per_node:
             return " at once. Run the pass again, which makes up other batches"
-        if self._may_suffer(group, lost):
+        if self._may_have_downtime(group, lost):
             return None
         rest = group.size - len(lost)
         left = f"only {rest} of its {group.size} pods would be left" if rest > 0 else "it has no other pod"
         return f": {left}; {_ALLOW}"
 
-    def _may_suffer(self, group: Group, lost: list[Pod]) -> bool:
+    def _may_have_downtime(self, group: Group, lost: list[Pod]) -> bool:
         """A static pod has no other place. A team with a budget has said there how many pods it can spare."""
         has_budget = len(lost) < group.size and all(map(self._snapshot.budgets_of, lost))
         return self._guards.allow_downtime or group.ref.kind == STATIC_POD or has_budget

@@ -27,7 +27,7 @@ _POLL = 0.25
 
 
 class PassLock:
-    """`holder` names one run of ansible-playbook."""
+    """Keeps a second pass of maintenance out of the cluster. `holder` names one run of ansible-playbook."""
 
     def __init__(self, api: Api, namespace: str, holder: str) -> None:
         self._api, self._namespace, self._holder = api, namespace, holder

@@ -23,7 +23,7 @@ _UNNAMED = re.compile(r"tasks ([0-9a-f]+) at (\d{4}-\d\d-\d\dT[\d:.]+Z)")
 
 
 @dataclass(frozen=True, slots=True)
-class Before:
+class Baseline:
     """A node as it was just before the tasks."""
 
     boot_id: str
@@ -33,7 +33,7 @@ class Before:
     with_data: set[Ref]  # those of them whose pod writes to a hostPath, and could be replaced on another node
 
     @classmethod
-    def read(cls, text: str, node: str) -> Before:
+    def read(cls, text: str, node: str) -> Baseline:
         try:
             raw = json.loads(text)
             awaited = {Ref(*ref): int(members) for *ref, members in raw["awaited"]}
@@ -51,7 +51,7 @@ class Before:
 
 @dataclass(frozen=True, slots=True)
 class NodeState:
-    """Read from a node's metadata."""
+    """How far a pass has come on one node, as its annotations and its cordon tell."""
 
     metadata: Json
 
@@ -76,8 +76,8 @@ class NodeState:
         return bool(_UNNAMED.fullmatch(self.done))
 
     @property
-    def before(self) -> Before | None:
-        return Before.read(self._annotations[BEFORE], self.metadata["name"]) if BEFORE in self._annotations else None
+    def before(self) -> Baseline | None:
+        return Baseline.read(self._annotations[BEFORE], self.metadata["name"]) if BEFORE in self._annotations else None
 
     def keep_from_autoscalers(self) -> dict[str, str | None]:
         """The annotations to add. An autoscaler would take the drained node for an idle one, and delete it."""

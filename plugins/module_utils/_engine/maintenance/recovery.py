@@ -17,10 +17,10 @@ from ..rules.groups import STATIC_POD, Groups, group_name
 from ..rules.health import is_up
 from ..scheduler.nodes import NodeFilters
 from ..wording import count
-from .node_state import Before
+from .node_state import Baseline
 
 
-def observe(snapshot: Snapshot, name: str, min_ready: float | None, earlier: Before | None) -> Before:
+def observe(snapshot: Snapshot, name: str, min_ready: float | None, earlier: Baseline | None) -> Baseline:
     """What is on the node just before the tasks. What an earlier attempt has broken must still come back."""
     node, groups = snapshot.nodes[name], Groups(snapshot)
     pods = [pod for pod in node.pods.values() if pod.active and not pod.spec.runs_once]
@@ -36,10 +36,10 @@ def observe(snapshot: Snapshot, name: str, min_ready: float | None, earlier: Bef
     with_data = {groups.own(pod).ref for pod in pods if host_path_losses(snapshot, pod)}
     if earlier:
         awaited, with_data = awaited | earlier.awaited, with_data | earlier.with_data
-    return Before(node.boot_id, starts, broken, awaited, with_data)
+    return Baseline(node.boot_id, starts, broken, awaited, with_data)
 
 
-def missing_on_node(snapshot: Snapshot, name: str, before: Before, min_ready: float | None) -> Iterator[str]:
+def missing_on_node(snapshot: Snapshot, name: str, before: Baseline, min_ready: float | None) -> Iterator[str]:
     """Its DaemonSets, its static pods, and the pods that the drain left there."""
     node, groups = snapshot.nodes[name], Groups(snapshot)
     rebooted = node.boot_id != before.boot_id
@@ -58,7 +58,7 @@ def missing_on_node(snapshot: Snapshot, name: str, before: Before, min_ready: fl
             yield f"{pod} on {name} is not available again"
 
 
-def missing_replacements(snapshot: Snapshot, name: str, before: Before, min_ready: float | None) -> Iterator[str]:
+def missing_replacements(snapshot: Snapshot, name: str, before: Baseline, min_ready: float | None) -> Iterator[str]:
     """A pod can be deleted while its node is down, and its replacement may have to wait for the uncordon."""
     for ref, members in before.awaited.items():
         workload = snapshot.workload_named(ref)

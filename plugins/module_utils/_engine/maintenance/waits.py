@@ -18,7 +18,7 @@ from ..sources.kinds import GROUP_KINDS, VOLUME_KINDS
 from ..sources.listing import list_kind
 from ..wording import some
 from .gate import Gate
-from .node_state import Before, forget_command
+from .node_state import Baseline, forget_command
 from .recovery import missing_on_node, missing_replacements
 
 # In seconds.
@@ -45,7 +45,7 @@ def _read_into(snapshot: Snapshot, api: Api, kinds: Iterable[str]) -> Snapshot:
 
 @dataclass
 class Waits:
-    """They read the cluster anew each time, so they also hold after a kill, and after somebody else's step."""
+    """The waits of one step. They read the cluster anew each time, so they hold after a kill or another's step."""
 
     api: Api
     guards: Guards
@@ -77,7 +77,7 @@ class Waits:
         has_claims = any(pod.claims for name in nodes for pod in snapshot.nodes[name].pods.values())
         return _read_into(snapshot, self.api, VOLUME_KINDS if has_claims else ())
 
-    def until_back(self, nodes: Mapping[str, Before]) -> None:
+    def until_back(self, nodes: Mapping[str, Baseline]) -> None:
         heartbeats = self._heartbeats()
 
         def look() -> list[str]:
@@ -86,24 +86,24 @@ class Waits:
                 return silences
             snapshot = read_groups(self.api)
             return _silences(heartbeats, snapshot, nodes) or [
-                fault
+                cause
                 for name, before in nodes.items()
-                for fault in missing_on_node(snapshot, name, before, self.guards.min_ready_seconds)
+                for cause in missing_on_node(snapshot, name, before, self.guards.min_ready_seconds)
             ]
 
         static = [name for name, before in nodes.items() if any(ref.kind == STATIC_POD for ref in before.awaited)]
         cure = f" Have your tasks removed a static pod for good? {forget_command(static[0])}" if static else ""
         self._until(look, _still_cordoned(nodes) + cure)
 
-    def until_replaced(self, nodes: Mapping[str, Before]) -> None:
+    def until_replaced(self, nodes: Mapping[str, Baseline]) -> None:
         """After the uncordon."""
 
         def look() -> list[str]:
             snapshot = read_groups(self.api)
             return [
-                fault
+                cause
                 for each in nodes.items()
-                for fault in missing_replacements(snapshot, *each, self.guards.min_ready_seconds)
+                for cause in missing_replacements(snapshot, *each, self.guards.min_ready_seconds)
             ]
 
         if names := [name for name, before in nodes.items() if any(ref.kind != STATIC_POD for ref in before.awaited)]:
@@ -125,15 +125,15 @@ class Waits:
         while True:
             began = clock.monotonic()
             try:
-                faults, pause = look(), max(_POLL, _REST * (clock.monotonic() - began))
+                causes, pause = look(), max(_POLL, _REST * (clock.monotonic() - began))
             except _Refused:
                 raise
             except ClusterError as error:
                 # The API server may run on one of these nodes. While it starts, it also answers 401 and 403.
-                faults, pause = [f"we cannot read the cluster ({str(error).rstrip('.')})"], _POLL
-            if not faults:
+                causes, pause = [f"we cannot read the cluster ({str(error).rstrip('.')})"], _POLL
+            if not causes:
                 return
-            text, now = some(faults, "; "), clock.monotonic()
+            text, now = some(causes, "; "), clock.monotonic()
             if now >= deadline:
                 raise ClusterError(f"After {self.timeout:g}s, {text}. {meanwhile}")
             if text != said or now - said_at >= _SILENCE:

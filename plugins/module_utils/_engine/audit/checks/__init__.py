@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from difflib import get_close_matches
 
 from ...cluster.budget import Budget
 from ...cluster.snapshot import Snapshot
 from ...sizing.subjects import Subject
 from ...utilization.load import NodeLoad
-from ..findings import Fault
+from ..findings import Problem
 from . import availability, declared, measured, nodes
 
-WORKLOAD_CHECKS: dict[str, Callable[[Subject], Fault | None]] = {
+WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "oom-killed": measured.oom_killed,
     "memory-near-limit": measured.memory_near_limit,
     "use-above-request": measured.use_above_request,
@@ -32,13 +33,14 @@ WORKLOAD_CHECKS: dict[str, Callable[[Subject], Fault | None]] = {
     "replicas-on-one-node": availability.replicas_on_one_node,
     "replicas-in-one-zone": availability.replicas_in_one_zone,
 }
-NODE_CHECKS: dict[str, Callable[[NodeLoad], Fault | None]] = {
+NODE_CHECKS: dict[str, Callable[[NodeLoad], Problem | None]] = {
     "overcommitted-node": nodes.overcommitted_node,
 }
-BUDGET_CHECKS: dict[str, Callable[[Snapshot, Budget], Fault | None]] = {
+BUDGET_CHECKS: dict[str, Callable[[Snapshot, Budget], Problem | None]] = {
     "unused-budget": availability.unused_budget,
 }
 CHECKS = (*WORKLOAD_CHECKS, *BUDGET_CHECKS, *NODE_CHECKS)
+ALL = "all"
 
 # Nearly every workload fails these, which would bury the rest.
 ON_REQUEST = frozenset({"unbounded-ephemeral-storage"})
@@ -52,3 +54,11 @@ NEED_USE = frozenset({"memory-near-limit", "use-above-request", "use-below-reque
 NEED_BUDGETS = frozenset(
     {"blocking-budget", "overlapping-budgets", "ineffective-budget", "missing-budget", *BUDGET_CHECKS}
 )
+
+
+def why_unknown(name: str) -> str | None:
+    """None for the name of a check, and for `all`."""
+    if name in (*CHECKS, ALL):
+        return None
+    nearest = get_close_matches(name[:60].lower(), (*CHECKS, ALL), n=1, cutoff=0.4)
+    return f"{name[:60]!r} is not a check." + (f" Did you mean {nearest[0]!r}?" if nearest else "")

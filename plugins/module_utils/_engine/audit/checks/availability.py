@@ -11,13 +11,13 @@ from ...planning.availability import services_without_probe
 from ...sizing.subjects import STATIC_POD, Subject
 from ...sources.kinds import VOLUME_KINDS
 from ...wording import some
-from ..findings import Fault, Severity
+from ..findings import Problem, Severity
 
 # Their pods don't stand in for one another, and the disruption controller finds no scale for them.
 _UNSCALED = frozenset({"DaemonSet", "Job", "CronJob", "Pod", STATIC_POD})
 
 
-def missing_budget(subject: Subject) -> Fault | None:
+def missing_budget(subject: Subject) -> Problem | None:
     if subject.ref.kind in _UNSCALED or subject.budgets or subject.workload.replicas < 2:
         return None
     replicas = subject.workload.replicas
@@ -26,10 +26,10 @@ def missing_budget(subject: Subject) -> Fault | None:
     remedy = f"Add one with {rule}, so that a drain cannot take them all at once."
     if subject.operator:
         remedy += f" First see whether {subject.operator} has a setting for it, since two budgets block every eviction."
-    return Fault(Severity.warning, f"no PodDisruptionBudget covers its {replicas} replicas", remedy)
+    return Problem(Severity.warning, f"no PodDisruptionBudget covers its {replicas} replicas", remedy)
 
 
-def ineffective_budget(subject: Subject) -> Fault | None:
+def ineffective_budget(subject: Subject) -> Problem | None:
     if len(subject.budgets) != 1 or not subject.pods:
         return None
     budget = subject.budgets[0]
@@ -44,48 +44,48 @@ def ineffective_budget(subject: Subject) -> Fault | None:
         return None
     evidence = f"PodDisruptionBudget {budget.name} has {rule}, so it protects nothing"
     if replicas < 2:
-        return Fault(Severity.info, evidence, "Run a second replica, and give the budget minAvailable: 1 instead.")
+        return Problem(Severity.info, evidence, "Run a second replica, and give the budget minAvailable: 1 instead.")
     remedy = f"Give it minAvailable: {replicas - 1} instead, so that a drain cannot take all the pods at once."
     if subject.operator:
         remedy += f" If the operator made the budget, set that in {subject.operator}."
-    return Fault(Severity.warning, evidence, remedy)
+    return Problem(Severity.warning, evidence, remedy)
 
 
-def unused_budget(snapshot: Snapshot, budget: Budget) -> Fault | None:
+def unused_budget(snapshot: Snapshot, budget: Budget) -> Problem | None:
     if budget.expected or any(snapshot.placed.select(budget.namespace, budget.selector)):
         return None
     if any(budget in snapshot.budgets_of(pod) for pod in snapshot.pending.values()):
         return None
-    return Fault(
+    return Problem(
         Severity.info,
         "its selector matches no pod, so it protects nothing",
         "Make the selector match the pods' labels, or delete the budget, unless its workload is scaled to zero.",
     )
 
 
-def overlapping_budgets(subject: Subject) -> Fault | None:
+def overlapping_budgets(subject: Subject) -> Problem | None:
     if len(subject.budgets) < 2 or not subject.pods:
         return None
-    return Fault(
+    return Problem(
         Severity.critical,
         f"{len(subject.budgets)} PodDisruptionBudgets cover its pods: {some(sorted(b.name for b in subject.budgets))}",
         "Keep one: the API refuses to evict a pod that has several, so drains hang.",
     )
 
 
-def blocking_budget(subject: Subject) -> Fault | None:
+def blocking_budget(subject: Subject) -> Problem | None:
     blocking = [(budget, why) for budget in subject.budgets if subject.pods and (why := _why_never(subject, budget))]
     if not blocking:
         return None
     blocks = [f"PodDisruptionBudget {budget.name} {why}" for budget, why in blocking]
     if subject.operator:
-        return Fault(
+        return Problem(
             Severity.warning,
             f"{some(blocks, '; ')}; it guards the pods of an operator ({subject.operator})",
             "Leave an operator's budget as it is: many operators lift theirs once the node is cordoned and its work "
             "has moved. If a drain still hangs, use the operator's own procedure for node maintenance.",
         )
-    return Fault(
+    return Problem(
         Severity.critical,
         some(blocks, "; "),
         f"{_how_to_unblock(subject, blocking[0][0])} It allows no eviction even when all are Ready, so drains hang.",
@@ -103,12 +103,12 @@ def _how_to_unblock(subject: Subject, budget: Budget) -> str:
     return f"Delete the budget, or add a replica{rule}."
 
 
-def missing_readiness_probe(subject: Subject) -> Fault | None:
+def missing_readiness_probe(subject: Subject) -> Problem | None:
     services = services_without_probe(subject.snapshot, subject.newest)
     if not services or not subject.pods or subject.newest.static:
         return None
     where = f" Set it in {subject.operator}." if subject.operator else ""
-    return Fault(
+    return Problem(
         Severity.warning,
         f"it has no readiness probe, so the Service {min(service.name for service in services)} sends requests to a "
         "new pod before that can answer, and some may fail in each rollout and each move",
@@ -116,11 +116,11 @@ def missing_readiness_probe(subject: Subject) -> Fault | None:
     )
 
 
-def released_pod(subject: Subject) -> Fault | None:
+def released_pod(subject: Subject) -> Problem | None:
     """A released pod has no controller, so it is a subject of its own."""
     if not (owner := subject.newest.released):
         return None
-    return Fault(
+    return Problem(
         Severity.warning,
         f"a surge released it from {owner.ref} and has not finished, so drains and rollouts do not remove it",
         "Unless a run is moving it now, run the rebalance with max_evictions: 0, which clears it and moves nothing "
@@ -128,15 +128,15 @@ def released_pod(subject: Subject) -> Fault | None:
     )
 
 
-def replicas_on_one_node(subject: Subject) -> Fault | None:
+def replicas_on_one_node(subject: Subject) -> Problem | None:
     hosts = _hosts(subject)
     if len(hosts) < 2 or any(node is not hosts[0] for node in hosts) or len(subject.snapshot.nodes) < 2:
         return None
     evidence = f"all {len(hosts)} replicas run on {hosts[0].name}"
-    return Fault(Severity.warning, evidence, _how_to_spread(subject, "node", HOSTNAME, hosts[0].bit))
+    return Problem(Severity.warning, evidence, _how_to_spread(subject, "node", HOSTNAME, hosts[0].bit))
 
 
-def replicas_in_one_zone(subject: Subject) -> Fault | None:
+def replicas_in_one_zone(subject: Subject) -> Problem | None:
     hosts = _hosts(subject)
     if all(node is hosts[0] for node in hosts):
         return None
@@ -145,7 +145,7 @@ def replicas_in_one_zone(subject: Subject) -> Fault | None:
         return None
     evidence = f"all {len(hosts)} replicas run in {zone}, one of {len(subject.zones)} zones"
     here = subject.snapshot.nodes.where(lambda node: node.zone == zone)
-    return Fault(Severity.warning, evidence, _how_to_spread(subject, "zone", ZONE, here))
+    return Problem(Severity.warning, evidence, _how_to_spread(subject, "zone", ZONE, here))
 
 
 def _how_to_spread(subject: Subject, place: str, key: str, here: NodeSet) -> str:

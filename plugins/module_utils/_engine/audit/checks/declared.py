@@ -6,7 +6,7 @@ from ...cluster.containers import Qos
 from ...cluster.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, format_quantity
 from ...sizing.subjects import Subject, is_critical
 from ...wording import some
-from ..findings import Fault, Severity
+from ..findings import Problem, Severity
 from ..kubelet import NODE_CRITICAL
 
 HIGH_PRIORITY = 1000
@@ -14,14 +14,14 @@ HIGH_PRIORITY = 1000
 LIMIT_FACTORS = {MEMORY: 4, CPU: 10}
 
 
-def missing_requests(subject: Subject) -> Fault | None:
+def missing_requests(subject: Subject) -> Problem | None:
     if subject.spec.voided:
         evidence = "an empty pod-level resources field makes it BestEffort, whatever its containers request"
-        return Fault(Severity.warning, evidence, "Remove resources: {} from the pod's spec.")
+        return Problem(Severity.warning, evidence, "Remove resources: {} from the pod's spec.")
     gaps = [f"no {name} request in {some(bare)}" for name in (CPU, MEMORY) if (bare := _unrequested(subject, name))]
     if not gaps:
         return None
-    return Fault(
+    return Problem(
         Severity.warning,
         "; ".join(gaps),
         "Set resources.requests to the usual use, so that the scheduler keeps room for it."
@@ -29,11 +29,11 @@ def missing_requests(subject: Subject) -> Fault | None:
     )
 
 
-def missing_memory_limit(subject: Subject) -> Fault | None:
+def missing_memory_limit(subject: Subject) -> Problem | None:
     # Platforms leave their own components unlimited on purpose.
     if is_critical(subject.newest) or not (bare := _unlimited(subject, MEMORY)):
         return None
-    return Fault(
+    return Problem(
         Severity.warning,
         f"no memory limit in {some(bare)}",
         "Set resources.limits.memory, so that a leak ends this container and not its neighbours."
@@ -41,7 +41,7 @@ def missing_memory_limit(subject: Subject) -> Fault | None:
     )
 
 
-def limit_far_above_request(subject: Subject) -> Fault | None:
+def limit_far_above_request(subject: Subject) -> Problem | None:
     parts = [(c.name, c.requests, c.limits) for c in subject.containers]
     parts.append(("the pod", subject.spec.pod_requests, subject.spec.pod_limits))
     gaps = [
@@ -52,14 +52,14 @@ def limit_far_above_request(subject: Subject) -> Fault | None:
     ]
     if not gaps:
         return None
-    return Fault(
+    return Problem(
         Severity.warning if gaps[0][0] == MEMORY else Severity.info,
         some((f"{text} and may take {format_quantity(resource, limit)}" for resource, text, limit in gaps), "; "),
         "Raise the request or lower the limit: the node keeps room only for the request.",
     )
 
 
-def high_priority_weak_qos(subject: Subject) -> Fault | None:
+def high_priority_weak_qos(subject: Subject) -> Problem | None:
     spec = subject.spec
     if spec.priority < HIGH_PRIORITY:
         return None
@@ -69,14 +69,14 @@ def high_priority_weak_qos(subject: Subject) -> Fault | None:
         weakness = f"no memory request in {some(bare)}"
     else:
         return None
-    return Fault(
+    return Problem(
         Severity.warning,
         f"priority {spec.priority_class or spec.priority}, but {weakness}",
         "Set cpu and memory requests: on a busy node, priority reserves neither.",
     )
 
 
-def predates_limit_range(subject: Subject) -> Fault | None:
+def predates_limit_range(subject: Subject) -> Problem | None:
     if not subject.bounds.names:
         return None
     running = (container for container in subject.spec.containers if container.role != "init")
@@ -89,14 +89,14 @@ def predates_limit_range(subject: Subject) -> Fault | None:
     ]
     if not changes:
         return None
-    return Fault(
+    return Problem(
         Severity.info,
         f"its pods lack what LimitRange {some(subject.bounds.names)} gives to new ones: {some(changes)}",
         "Check that these defaults suit it, then restart it; or set its own values.",
     )
 
 
-def unbounded_empty_dir(subject: Subject) -> Fault | None:
+def unbounded_empty_dir(subject: Subject) -> Problem | None:
     """The pod's limit bounds an emptyDir too: that of memory for one in memory, or else that of ephemeral storage."""
     spec = subject.spec
     in_memory = [name for name in spec.unbounded_volumes if name in spec.memory_volumes]
@@ -115,13 +115,13 @@ def unbounded_empty_dir(subject: Subject) -> Fault | None:
     remedy = "Set emptyDir.sizeLimit, so that it cannot fill the node."
     if gaps[0][0] is Severity.warning:
         remedy += " For one in memory, such as a mesh injects, a memory limit on each container does that too."
-    return Fault(gaps[0][0], evidence, remedy)
+    return Problem(gaps[0][0], evidence, remedy)
 
 
-def unbounded_ephemeral_storage(subject: Subject) -> Fault | None:
+def unbounded_ephemeral_storage(subject: Subject) -> Problem | None:
     if not _is_unbounded(subject, EPHEMERAL_STORAGE):
         return None
-    return Fault(
+    return Problem(
         Severity.info,
         f"no ephemeral-storage limit in {some(_unlimited(subject, EPHEMERAL_STORAGE))}",
         "Set resources.limits.ephemeral-storage, so that logs and temporary files cannot fill the node.",

@@ -8,10 +8,10 @@ from ...cluster.quantity import MEMORY, format_quantity, percent, total
 from ...sizing.container_size import FAR_ABOVE, FAR_BELOW, MATERIAL, NEAR_LIMIT
 from ...sizing.subjects import Subject
 from ...wording import some
-from ..findings import Fault, Severity
+from ..findings import Problem, Severity
 
 
-def oom_killed(subject: Subject) -> Fault | None:
+def oom_killed(subject: Subject) -> Problem | None:
     if not subject.oom_kills:
         return None
     kills = []
@@ -22,10 +22,10 @@ def oom_killed(subject: Subject) -> Fault | None:
         where = pods[0].name + (f" and {len(pods) - 1} more" if pods[1:] else "")
         bound = f"limit {format_quantity(MEMORY, limit)}" if limit else "no limit, so its node ran out"
         kills.append(f"{name} was OOMKilled in {where} ({bound})")
-    return Fault(Severity.critical, some(kills, "; "), "Raise its memory request and limit, or find the leak.")
+    return Problem(Severity.critical, some(kills, "; "), "Raise its memory request and limit, or find the leak.")
 
 
-def memory_near_limit(subject: Subject) -> Fault | None:
+def memory_near_limit(subject: Subject) -> Problem | None:
     demands = subject.demand
     near = [
         f"{c.name} uses {demand.describe(MEMORY)}, {percent(use, limit):.0f}% of its limit"
@@ -40,22 +40,22 @@ def memory_near_limit(subject: Subject) -> Fault | None:
             near.append(f"its containers use up to {percent(use, limit):.0f}% of the pod's memory limit")
     if not near:
         return None
-    return Fault(Severity.warning, some(near, "; "), "Raise the memory limit before the kernel kills it.")
+    return Problem(Severity.warning, some(near, "; "), "Raise the memory limit before the kernel kills it.")
 
 
-def use_above_request(subject: Subject) -> Fault | None:
+def use_above_request(subject: Subject) -> Problem | None:
     remedy = "Raise the request: its node is fuller than the scheduler knows."
     return _gap(subject, lambda use, request: use > FAR_ABOVE * request, Severity.warning, remedy)
 
 
-def use_below_request(subject: Subject) -> Fault | None:
+def use_below_request(subject: Subject) -> Problem | None:
     remedy = "Lower the request, if this covers its busy hours: the room is kept from other pods."
     if not all(demand.reliable for demand in subject.demand.values()):
         remedy = "Audit with the prometheus option and a day of history first: this may miss its peaks."
     return _gap(subject, lambda use, request: use < FAR_BELOW * request, Severity.info, remedy)
 
 
-def _gap(subject: Subject, is_far: Callable[[int, int], bool], severity: Severity, remedy: str) -> Fault | None:
+def _gap(subject: Subject, is_far: Callable[[int, int], bool], severity: Severity, remedy: str) -> Problem | None:
     if not (demands := subject.demand):
         return None
     gaps: list[tuple[str, str]] = []
@@ -74,4 +74,4 @@ def _gap(subject: Subject, is_far: Callable[[int, int], bool], severity: Severit
         return None
     if any(resource in subject.scaled_on for resource, _ in gaps):
         remedy += " Its HorizontalPodAutoscaler scales on this resource, so review its target too."
-    return Fault(severity, some((text for _, text in gaps), "; "), remedy)
+    return Problem(severity, some((text for _, text in gaps), "; "), remedy)
