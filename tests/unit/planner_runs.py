@@ -73,7 +73,7 @@ def names(result):
 
 def kept(result):
     """The detail of each reason for which a pod stays."""
-    return {item.refusal.reason: item.refusal.detail for item in result.kept.values()}
+    return {item.refusal.reason.label: item.refusal.detail for item in result.kept.values()}
 
 
 def why_not(result):

@@ -9,6 +9,8 @@ import pytest
 
 from plugins.module_utils._engine import strategies
 from plugins.module_utils._engine.policy.reading import read_policy
+from plugins.module_utils._engine.rebalance.switches import SWITCHES
+from plugins.module_utils._engine.rules.reasons import Reason
 from plugins.module_utils._engine.strategies.table import STRATEGIES
 from tests.builder import Cluster
 from tests.manual import EXAMPLE, PAGES, refreshed
@@ -33,6 +35,20 @@ def test_the_output_on_a_page_is_real(page):
 def test_the_policies_among_the_strategies_are_read():
     enabled = [read_policy(text, None).strategies[0].name for text in examples("strategies.md", "yaml")]
     assert enabled == ["LowNodeUtilization", "CustomPriority", "MakeRoomForPendingPods"]
+
+
+def test_the_tables_of_reasons_have_each_reason_once_and_name_its_switches():
+    section = (ROOT / "docs/why-nothing-moved.md").read_text().partition("## A pod was kept")[2].partition("\n## ")[0]
+    rows = [line.strip("|").split("|") for line in section.splitlines() if re.match(r"\| (?!Reason )", line)]
+    cures = [(label, cure) for labels, _, cure in rows for label in labels.strip().split(", ")]
+    shown = set(Reason) - {Reason.WAITING, Reason.OTHER_METHOD}
+
+    assert sorted(label for label, _ in cures) == sorted(reason.label for reason in shown)
+    assert [(r, switch) for r in shown for switch in r.switches if switch not in dict(cures)[r.label]] == []
+
+
+def test_the_advice_knows_every_switch_that_a_reason_names():
+    assert {switch.name for switch in SWITCHES} == {name for reason in Reason for name in reason.switches}
 
 
 def test_every_strategy_is_described():

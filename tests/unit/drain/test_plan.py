@@ -25,7 +25,7 @@ def cluster():
 
 
 def causes(result):
-    return sorted((blocker.pod.labels["app"], blocker.refusal.reason) for blocker in result.blockers)
+    return sorted((blocker.pod.labels["app"], blocker.refusal.reason.label) for blocker in result.blockers)
 
 
 def test_the_nodes_are_emptied_together_and_the_snapshot_is_left_as_it_was():

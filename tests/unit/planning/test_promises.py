@@ -156,7 +156,7 @@ def test_no_workload_has_two_pods_down_or_loses_its_last(runs):
 
 
 def test_protected_pods_stay_and_everything_has_a_reason(runs):
-    assert any(item.refusal.reason == "local storage" for _, _, first, _ in runs for item in first.kept.values())
+    assert any(item.refusal.reason.label == "local storage" for _, _, first, _ in runs for item in first.kept.values())
     for seed, c, first, _ in runs:
         pods = pods_of(c)
         assert not any(pods[move.pod.uid]["spec"].get("volumes") for move in first.moves), seed
@@ -179,7 +179,7 @@ def test_every_pod_on_a_retired_node_moves_or_has_a_reason_of_its_own():
         explained = {
             left.pod.uid
             for left in result.unresolved
-            if left.reason.startswith(result.kept[left.pod.uid].refusal.reason)
+            if left.reason.startswith(result.kept[left.pod.uid].refusal.reason.label)
         }
         assert sorted([*explained, *(move.pod.uid for move in result.moves)]) == sorted(due), seed
         stays += len(explained)

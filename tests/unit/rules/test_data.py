@@ -21,7 +21,7 @@ def c():
 
 
 def reasons(result):
-    return [blocker.refusal.reason for blocker in result.blockers]
+    return [blocker.refusal.reason.label for blocker in result.blockers]
 
 
 def volume_of(c, claim):

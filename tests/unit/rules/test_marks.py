@@ -40,7 +40,7 @@ def test_moving_a_marked_pod_is_downtime(c, on, mark, words):
     c.deployment("trainer", on=on, annotations=mark, age=3600)
     assert words in kept(plan(c, TAINTS, surge=True, allow_downtime=True))["marked to stay"]
     [(_, refusal)] = drained(c, "a", surge=True).blockers
-    assert (refusal.reason, words in refusal.detail) == ("marked to stay", True)
+    assert (refusal.reason.label, words in refusal.detail) == ("marked to stay", True)
     assert ways(drained(c, "a", surge=True, allow_downtime=True)) == [("evict", True)]
     assert words in needed(ask(c, shrink=True))["a"]
     assert removable(ask(c, shrink=True, allow_downtime=True)) == ["a"]
@@ -56,7 +56,7 @@ def test_a_mark_that_has_run_out_or_says_no_keeps_nothing(c, mark):
 
 def test_force_does_not_lift_the_mark_of_a_bare_pod(c):
     c.pod("notebook", on="a", annotations={KARPENTER: "true"})
-    assert [b.refusal.reason for b in drained(c, "a", rules={"force": True}).blockers] == ["marked to stay"]
+    assert [b.refusal.reason.label for b in drained(c, "a", rules={"force": True}).blockers] == ["marked to stay"]
     assert ways(drained(c, "a", rules={"force": True}, allow_downtime=True)) == [("evict", True)]
 
 

@@ -17,7 +17,9 @@ def c():
 
 def verdict(c, *nodes, **options):
     result = drained(c, *nodes, **options)
-    return [b.refusal.reason for b in result.blockers], [(move.pod.name, move.downtime) for move in result.plan.moves]
+    return [b.refusal.reason.label for b in result.blockers], [
+        (move.pod.name, move.downtime) for move in result.plan.moves
+    ]
 
 
 def with_roles(c, on):

@@ -171,7 +171,7 @@ def test_replicas_on_one_node_stay_each_for_its_own_reason():
     web = c.deployment("web", on={"hot": 3}, cpu="2")
     last = max(web.pods, key=lambda pod: pod["metadata"]["name"])
     last["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
-    reasons = [item.refusal.reason for item in plan(c, BY_CPU).kept.values()]
+    reasons = [item.refusal.reason.label for item in plan(c, BY_CPU).kept.values()]
     assert reasons == ["no usable destination", "no usable destination", "marked to stay"]
 
 

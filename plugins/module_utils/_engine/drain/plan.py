@@ -13,13 +13,12 @@ from ..planning.guards import Guards
 from ..planning.loop import Loop
 from ..planning.plan import Plan
 from ..planning.planner import Planner
-from ..planning.refusal import LIMIT, Refusal
 from ..planning.simulated import SimulatedExecutor
 from ..policy.model import Amount, Evictor, Policy, Profile
+from ..rules.reasons import Reason, Refusal
 from ..scheduler.profile import DEFAULT_PROFILES, Profiles
 from ..strategies.drain import Drain, DrainRules
 
-STOPPED = "run would stop"
 _ALL_PODS = Amount(10**9)
 
 
@@ -83,14 +82,14 @@ def assume_cordoned(snapshot: Snapshot, names: Iterable[str]) -> None:
 
 def why_left(plan: Plan, pod: Pod) -> Refusal:
     if pod.released:
-        return Refusal("released", "a surge has started its replacement, and it serves until that takes over")
+        return Refusal(Reason.RELEASED, "a surge has started its replacement, and it serves until that takes over")
     if pod.terminating:
-        return Refusal("still terminating", "it has been told to stop, and is not gone yet")
+        return Refusal(Reason.STILL_TERMINATING, "it has been told to stop, and is not gone yet")
     for move, result in plan.results.items():
         if move.pod.uid == pod.uid and result.outcome == "rolled_back":
-            return Refusal("rolled back", f"its surge was undone, as {result.note}")
+            return Refusal(Reason.ROLLED_BACK, f"its surge was undone, as {result.note}")
     if kept := plan.kept.get(pod.uid):
         return kept.refusal
     if plan.stopped:
-        return Refusal(LIMIT if plan.stopped == "limit" else STOPPED, plan.why_stopped)
-    return Refusal("cluster changed", "it came to the node during the drain")
+        return Refusal(Reason.LIMIT if plan.stopped == "limit" else Reason.RUN_WOULD_STOP, plan.why_stopped)
+    return Refusal(Reason.CLUSTER_CHANGED, "it came to the node during the drain")

@@ -21,11 +21,10 @@ from ..cluster.quota import resource_of, share
 from ..cluster.replacement import admitted_spec, defaulted_spec, replacement_labels
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
+from ..rules.reasons import Reason, Refusal
 from .quotas import Quotas, excess
-from .refusal import NO_DESTINATION, Refusal
 from .verdicts import Admitted, NotAsked, QuotaExceeded, Rejected, Reviewer, Unanswered, Verdict
 
-REFUSED = "replacement refused"
 # The kinds by which we judge where admission cannot be asked.
 ADMISSION_KINDS = {"LimitRange": "limitranges", "ResourceQuota": "resourcequotas"}
 # A pod that an owner created within this many seconds shows what admission allows that owner today.
@@ -81,7 +80,7 @@ class Admission:
 
     def may_lift(self, old: Pod, new: Pod, refusal: Refusal) -> bool:
         """Whether asking could open nodes to a pod that has nowhere to go: it may get its tolerations again."""
-        if refusal.reason != NO_DESTINATION:
+        if refusal.reason is not Reason.NO_DESTINATION:
             return False
         lost = set(old.spec.tolerations) - set(new.spec.tolerations)
         return any(not toleration.key.startswith("node.kubernetes.io/") for toleration in lost)
@@ -89,7 +88,7 @@ class Admission:
     def explain(self, old: Pod, new: Pod, refusal: Refusal) -> Refusal:
         """Adds to a lack of room that the replacement would be larger than the pod that the operator sees."""
         grown = [name for name in (CPU, MEMORY) if new.spec.requests.get(name, 0) > old.spec.requests.get(name, 0)]
-        if refusal.reason != NO_DESTINATION or not grown:
+        if refusal.reason is not Reason.NO_DESTINATION or not grown:
             return refusal
         sizes = " and ".join(f"{format_quantity(name, new.spec.requests[name])} of {name}" for name in grown)
         return refusal._replace(detail=f"{refusal.detail}; its replacement would be larger, and request {sizes}")
@@ -97,10 +96,13 @@ class Admission:
     def objection(self, old: Pod, new: Pod) -> Refusal | None:
         verdict = self._verdict(old)
         if isinstance(verdict, Unanswered):
-            return Refusal("cannot predict", f"admission gave no verdict on its replacement: {verdict.message}")
+            return Refusal(Reason.CANNOT_PREDICT, f"admission gave no verdict on its replacement: {verdict.message}")
         if isinstance(verdict, Rejected):
             advice = f". {_IF_US_ALONE}" if verdict.rule else ""
-            return Refusal(REFUSED, f"a dry run of its replacement was refused: {verdict.message.rstrip('.')}{advice}")
+            return Refusal(
+                Reason.REPLACEMENT_REFUSED,
+                f"a dry run of its replacement was refused: {verdict.message.rstrip('.')}{advice}",
+            )
         if not old.owner:
             return None
         fault = None
@@ -111,7 +113,7 @@ class Admission:
         elif not isinstance(verdict, Admitted):
             fault = self._listed_fault(old, new)
         fault = fault or self._quotas.objection(old, new)
-        return Refusal(REFUSED, f"its replacement could not be created: {fault}") if fault else None
+        return Refusal(Reason.REPLACEMENT_REFUSED, f"its replacement could not be created: {fault}") if fault else None
 
     def flaw(self, old: Pod, new: Pod) -> str | None:
         """Why the listed objects would have the replacement refused, however much room the quotas have."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..cluster.pod import Pod
+from ..rules.reasons import Reason, Refusal
 from ..wording import some
 from .availability import services_without_probe
 from .holds import RETRY_AFTER, Hold, suspects, unfinished_hold
 from .moves import Event, Happened, Move
 from .plan import MoveResult, Outcome
 from .planner import Planner
-from .refusal import Refusal
 
 _ENDINGS: dict[Happened, Outcome] = {
     Happened.AVAILABLE: "moved",
@@ -57,7 +57,7 @@ class Bookkeeper:
                 self._ledger.settle(move)
             case Happened.REFUSED:
                 self._plan.results[move] = MoveResult("refused", note=event.note)
-                self._history.shelved[move.workload] = Refusal("eviction refused", event.note or "")
+                self._history.shelved[move.workload] = Refusal(Reason.EVICTION_REFUSED, event.note or "")
             case Happened.IN_DOUBT:
                 result = self._plan.results.setdefault(move, MoveResult("unknown", evicted_at=event.time))
                 result.note = "the API server never said whether it evicted the pod"
@@ -84,7 +84,7 @@ class Bookkeeper:
             )
 
     def why_not_started(self, move: Move) -> Refusal:
-        return self._history.shelved.get(move.workload) or Refusal("cluster changed", "it went away by itself")
+        return self._history.shelved.get(move.workload) or Refusal(Reason.CLUSTER_CHANGED, "it went away by itself")
 
     def _started(self, event: Event) -> None:
         move = event.move
@@ -125,7 +125,7 @@ class Bookkeeper:
     def _misplaced(self, move: Move, node: str | None) -> None:
         """A workload is left alone after one useless landing, and the whole cluster after many."""
         detail = f"a pod of {move.workload} landed on {node}, where it does not help"
-        self._history.shelved[move.workload] = Refusal("useless landing", detail)
+        self._history.shelved[move.workload] = Refusal(Reason.USELESS_LANDING, detail)
         landed, useless = len(self._landings), sum(not useful for useful in self._landings.values())
         foreseen = sum(1 - each.placement.chance for each in self._landings)
         if useless > 2 + 0.1 * landed + 1.5 * foreseen and not self._plan.stopped:
@@ -162,7 +162,7 @@ class Bookkeeper:
         elif event.what in (Happened.STILL_BROKEN, Happened.UNKNOWN) and event.time:
             # A pod that was not Ready cost nothing to lose, so the lack of its replacement stops only its workload.
             detail = f"{move.pod} was evicted, and {event.note}"
-            self._history.shelved[move.workload] = Refusal("no successor", detail)
+            self._history.shelved[move.workload] = Refusal(Reason.NO_SUCCESSOR, detail)
             self._plan.warn(f"{detail}.")
 
     def _failed(self, event: Event) -> None:

@@ -7,6 +7,7 @@ from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import ASSUMED, Pod
 from ..cluster.snapshot import Snapshot
 from ..policy.model import Policy, Profile
+from ..rules.reasons import Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..strategies.base import Rank, Strategy, StrategyContext
 from ..strategies.utilization import pools
@@ -15,7 +16,6 @@ from .guards import Guards
 from .history import History
 from .ledger import Ledger
 from .protections import PREFER_NO_EVICTION, Protections
-from .refusal import OUT_OF_SCOPE, Refusal
 
 
 class BoundStrategy:
@@ -94,39 +94,47 @@ class BoundStrategy:
     def objection(self, pod: Pod) -> Refusal | None:
         """What keeps the pod in place, whatever else is in flight and wherever it might go."""
         if not self._guards.scope.has_namespace(pod.namespace):
-            return Refusal(OUT_OF_SCOPE, "namespaces or exclude_namespaces leaves it out")
+            return Refusal(Reason.OUT_OF_SCOPE, "namespaces or exclude_namespaces leaves it out")
         if not self.strategy.scope.has_pod(pod):
-            return Refusal(OUT_OF_SCOPE, f"the arguments of {self.strategy.name} leave it out")
+            return Refusal(Reason.OUT_OF_SCOPE, f"the arguments of {self.strategy.name} leave it out")
         if not self._snapshot.nodes[pod.node].bit & self.nodes():
             return self._why_out_of_reach(pod)
         if refusal := self._protections.check(pod) or self._history.objection(pod, self._snapshot.workload_ref(pod)):
             return refusal
-        return Refusal("not started", "it is only now being scheduled") if pod.phase == ASSUMED else None
+        return Refusal(Reason.NOT_STARTED, "it is only now being scheduled") if pod.phase == ASSUMED else None
 
     def _why_out_of_reach(self, pod: Pod) -> Refusal:
         """For a pod that is on none of the nodes that pods may be taken from."""
         node = self._snapshot.nodes[pod.node]
         if not pod.node:
-            return Refusal("no node", "it has not been scheduled, and a new pod would be no better off")
+            return Refusal(Reason.NO_NODE, "it has not been scheduled, and a new pod would be no better off")
         if node.bit & self.left_out():
-            return Refusal(OUT_OF_SCOPE, f"a node selector leaves out its node {pod.node}")
+            return Refusal(Reason.OUT_OF_SCOPE, f"a node selector leaves out its node {pod.node}")
         if node.virtual:
-            return Refusal(OUT_OF_SCOPE, f"its node {pod.node} is virtual")
+            return Refusal(Reason.OUT_OF_SCOPE, f"its node {pod.node} is virtual")
         if node.ready:
-            return Refusal(OUT_OF_SCOPE, f"its node {pod.node} is cordoned, and the default policy takes no pod off it")
+            return Refusal(
+                Reason.OUT_OF_SCOPE, f"its node {pod.node} is cordoned, and the default policy takes no pod off it"
+            )
         if refusal := self._protections.check(pod):
             return refusal
         state = "is not Ready" if pod.node in self._snapshot.nodes else "no longer exists"
-        return Refusal("node not Ready", f"its node {pod.node} {state}, so nothing could confirm that it has stopped")
+        return Refusal(
+            Reason.NODE_NOT_READY, f"its node {pod.node} {state}, so nothing could confirm that it has stopped"
+        )
 
     def movable(self, pod: Pod) -> bool:
-        return not self.why_stays(pod)
+        return not self.refusal(pod)
 
     def why_stays(self, pod: Pod) -> str | None:
+        return str(refusal) if (refusal := self.refusal(pod)) else None
+
+    def refusal(self, pod: Pod) -> Refusal | None:
+        """Why the pod cannot move to any node."""
         if objection := self.objection(pod):
-            return str(objection)
+            return objection
         if doubt := self._scheduler.doubt(self._snapshot.replacement(pod)):
-            return f"cannot predict: {doubt}"
+            return Refusal(Reason.CANNOT_PREDICT, doubt)
         # What our own moves hold up for a moment does not count.
         refusal = self.disruption.check(pod, self._ledger)
-        return str(refusal) if refusal and not refusal.wait else None
+        return refusal if refusal and not refusal.wait else None

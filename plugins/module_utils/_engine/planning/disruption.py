@@ -10,15 +10,13 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.workload import KNOWN_OWNERS, Workload
 from ..policy.model import Migration
 from ..rules.marks import mark_on
+from ..rules.reasons import WAIT, Reason, Refusal
 from .availability import Availability, Count
 from .guards import Guards
 from .history import History
 from .ledger import Ledger
-from .refusal import MARKED, WAIT, Refusal
 from .surge import SurgeRules
 
-BUDGET = "disruption budget"
-UNAVAILABLE = "replicas unavailable"
 _DOWNTIME = "downtime"  # the tally of moves with downtime, which go one at a time
 
 
@@ -68,7 +66,7 @@ class Disruption:
         if pod.finished:
             return None
         if not self._guards.allow_downtime and (mark := self._mark_in_a_drain(pod)):
-            return Refusal(MARKED, f"{mark}; allow_downtime lets it move")
+            return Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it move")
         if self.is_discarded(pod):
             return self._budget(pod, ledger)
         workload = self._snapshot.workload(pod)
@@ -77,7 +75,7 @@ class Disruption:
         if pod.is_broken(self._snapshot.now):
             return self._broken(pod, workload, ledger) or self._budget(pod, ledger)
         if self._for_balance and not pod.ready:
-            return Refusal("not Ready", "it has been unready for only a moment, and may be starting or recovering")
+            return Refusal(Reason.NOT_READY, "it has been unready for only a moment, and may be starting or recovering")
         return _first(
             lambda: self._own_workload(pod, workload, ledger),
             lambda: self._held(pod, workload),
@@ -121,44 +119,52 @@ class Disruption:
     def _replacement(self, pod: Pod, workload: Workload) -> Refusal | None:
         """Would the same pod come back?"""
         if IN_PROGRESS in pod.annotations:
-            return Refusal("already moving", "an eviction of it is running in the background")
+            return Refusal(Reason.ALREADY_MOVING, "an eviction of it is running in the background")
         snapshot, controller = self._snapshot, self._snapshot.controller_of(pod)
         if not controller and pod.owner_kind in KNOWN_OWNERS & (snapshot.kinds | snapshot.denied):
             fate = "could not be read" if pod.owner_kind in snapshot.denied else "no longer exists"
-            return Refusal("no owner", f"its {pod.owner_kind} {fate}")
+            return Refusal(Reason.NO_OWNER, f"its {pod.owner_kind} {fate}")
         if any(owner.deleting for owner in (controller, workload.top) if owner):
-            return Refusal("no owner", f"{workload.ref} is being deleted")
+            return Refusal(Reason.NO_OWNER, f"{workload.ref} is being deleted")
         if workload.rolling:
-            return Refusal("rollout", f"{workload.ref} is in the middle of a change")
+            return Refusal(Reason.ROLLOUT, f"{workload.ref} is in the middle of a change")
         if name := snapshot.missing_priority_class(pod):
-            return Refusal("no successor", f"its PriorityClass {name} no longer exists, so a new pod would be refused")
+            return Refusal(
+                Reason.NO_SUCCESSOR, f"its PriorityClass {name} no longer exists, so a new pod would be refused"
+            )
         if not controller:
             return None
         if controller.replicas is not None and workload.active > workload.replicas:
-            return Refusal("rollout", f"{workload.ref} is scaling down")
+            return Refusal(Reason.ROLLOUT, f"{workload.ref} is scaling down")
         if controller.template and changes_image(pod, controller.template):
-            return Refusal("rollout", f"it would come back at another revision: {controller.ref} now has other images")
+            return Refusal(
+                Reason.ROLLOUT, f"it would come back at another revision: {controller.ref} now has other images"
+            )
         if controller.template and controller.template.node_name and not self._in_rollout:
-            return Refusal("pinned", f"its template names the node {controller.template.node_name}")
+            return Refusal(Reason.PINNED, f"its template names the node {controller.template.node_name}")
         return None
 
     def _downtime(self, pod: Pod, workload: Workload, ledger: Ledger) -> Refusal | None:
         job, interrupts = _is_job(pod), self.causes_downtime(pod)
         if interrupts and self._guards.draining and pod.node not in self._guards.draining:
-            return Refusal("downtime", "it could move only with downtime, and is not on a node that is being drained")
+            return Refusal(
+                Reason.DOWNTIME, "it could move only with downtime, and is not on a node that is being drained"
+            )
         if interrupts and not self._guards.allow_downtime:
             if job:
-                return Refusal("running Job", "it would lose its work; allow_downtime lets it move")
+                return Refusal(Reason.RUNNING_JOB, "it would lose its work; allow_downtime lets it move")
             if workload.replicas > 1 and (service := self._snapshot.service_relying_on(pod)):
                 detail = f"the Service {service.name} selects no other Ready pod; allow_downtime lets it move"
-                return Refusal("only endpoint", detail)
+                return Refusal(Reason.ONLY_ENDPOINT, detail)
             switch = "allow_downtime" if self._guards.surge or self.surge.obstacle(pod) else "surge or allow_downtime"
-            return Refusal("single replica", f"it is the only pod of {workload.ref}; {switch} lets it move")
+            return Refusal(Reason.SINGLE_REPLICA, f"it is the only pod of {workload.ref}; {switch} lets it move")
         if job and (controller := self._snapshot.controller_of(pod)) and controller.retries is not None:
             if ledger.held[workload.ref]:
                 return WAIT
             if controller.retries <= 0:
-                return Refusal("running Job", "an eviction would count as a failure, and the Job has no retry left")
+                return Refusal(
+                    Reason.RUNNING_JOB, "an eviction would count as a failure, and the Job has no retry left"
+                )
         return self._too_few(workload) or (WAIT if interrupts and ledger.held[_DOWNTIME] else None)
 
     def _too_few(self, workload: Workload) -> Refusal | None:
@@ -166,7 +172,8 @@ class Disruption:
         limits = [limit.of(replicas) for limit in (migration.per_workload, migration.unavailable_per_workload) if limit]
         if migration.check_replicas and replicas <= max([1, *limits]):
             return Refusal(
-                "too few replicas", f"MigrationController keeps a workload of {replicas}; see skipCheckExpectedReplicas"
+                Reason.TOO_FEW_REPLICAS,
+                f"MigrationController keeps a workload of {replicas}; see skipCheckExpectedReplicas",
             )
         return None
 
@@ -203,9 +210,9 @@ class Disruption:
 
     def _held(self, pod: Pod, workload: Workload) -> Refusal | None:
         if hold := self._history.holds.on_scheduler(pod.spec.scheduler):
-            return Refusal("held", f"{pod.spec.scheduler} seems to be down: {hold}")
+            return Refusal(Reason.HELD, f"{pod.spec.scheduler} seems to be down: {hold}")
         hold = self._history.holds.on(workload.ref)
-        return Refusal("held", str(hold)) if hold else None
+        return Refusal(Reason.HELD, str(hold)) if hold else None
 
     def _allowance(self, replicas: int) -> int:
         limit = self._migration.unavailable_per_workload or self._migration.per_workload
@@ -217,16 +224,20 @@ class Disruption:
             return None
         if len(budgets) > 1:
             names = " and ".join(sorted(budget.name for budget in budgets))
-            return Refusal(BUDGET, f"the budgets {names} all cover it, and the Eviction API refuses such a pod")
+            return Refusal(Reason.BUDGET, f"the budgets {names} all cover it, and the Eviction API refuses such a pod")
         budget = budgets[0]
         if not pod.ready and budget.lets_unready_go:
             return None
         if not budget.current:
-            return Refusal(BUDGET, f"the budget {budget.name} has no up-to-date status")
+            return Refusal(Reason.BUDGET, f"the budget {budget.name} has no up-to-date status")
         # With the extra pod, a budget that is just met allows one eviction.
         if budget.healthy >= budget.desired if surge else ledger.allowance(budget) > 0:
             return None
-        return WAIT if ledger.draws_on(budget) else Refusal(BUDGET, f"the budget {budget.name} allows no disruption")
+        return (
+            WAIT
+            if ledger.draws_on(budget)
+            else Refusal(Reason.BUDGET, f"the budget {budget.name} allows no disruption")
+        )
 
 
 def _is_job(pod: Pod) -> bool:
@@ -251,12 +262,12 @@ def _spare(pod: Pod, count: Count, moving: int, allowed: int, whose: str) -> Ref
         return WAIT if moving else refusal._replace(wait=down - count.young < most)
     if count.replicas > 1 and not count.staying:
         detail = f"the other pods {whose} are on nodes that are cordoned, failing or about to be removed"
-        return WAIT if moving else Refusal("replicas leaving", detail, wait=bool(count.young))
+        return WAIT if moving else Refusal(Reason.REPLICAS_LEAVING, detail, wait=bool(count.young))
     return None
 
 
 def _unavailable(down: int, replicas: int, whose: str) -> Refusal:
-    return Refusal(UNAVAILABLE, f"{down} of the {replicas} pods {whose} are not available")
+    return Refusal(Reason.REPLICAS_UNAVAILABLE, f"{down} of the {replicas} pods {whose} are not available")
 
 
 def _waits_for_another(pod: Pod, workload: Workload) -> bool:

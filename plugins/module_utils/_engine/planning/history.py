@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod, Ref
+from ..rules.reasons import Reason, Refusal
 from .holds import Hold, Holds
 from .moves import Move
-from .refusal import Refusal
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class History:
 
     def objection(self, pod: Pod, workload: Ref) -> Refusal | None:
         if pod.terminating or pod.uid in self.evicted:
-            return Refusal("already moving", "it is terminating")
+            return Refusal(Reason.ALREADY_MOVING, "it is terminating")
         if pod.uid in self.arrived:
-            return Refusal("moved once", "it took the place of an evicted pod, and no pod moves twice in a run")
+            return Refusal(Reason.MOVED_ONCE, "it took the place of an evicted pod, and no pod moves twice in a run")
         return self.shelved.get(workload)

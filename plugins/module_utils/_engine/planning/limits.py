@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable, Iterator
 from ..cluster.pod import IN_PROGRESS, Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..policy.model import Migration, Policy
+from ..rules.reasons import WAIT, Reason, Refusal
 from ..strategies.base import Strategy
 from .guards import DEFAULT_MAX_EVICTIONS, Guards
 from .ledger import Ledger
 from .moves import Pace
-from .refusal import LIMIT, WAIT, Refusal
 
 _ALL = "all"
 _SLOT = "slot"  # the tally of the moves that count toward max_in_flight
@@ -56,7 +56,7 @@ class Limits:
     def approval(self, workload: Ref, ledger: Ledger) -> Refusal | None:
         if not self._approval or ledger.spent[workload] < self._approval.pods_of(workload):
             return None
-        return Refusal("not approved", f"approved_plan allows {ledger.spent[workload]} moves of {workload}")
+        return Refusal(Reason.NOT_APPROVED, f"approved_plan allows {ledger.spent[workload]} moves of {workload}")
 
     def check(self, pod: Pod, strategy: Strategy, ledger: Ledger) -> Refusal | None:
         for tally, limit, name in (
@@ -67,12 +67,12 @@ class Limits:
             (id(strategy), *(strategy.run_limit or (None, ""))),
         ):
             if limit is not None and ledger.spent[tally] >= limit:
-                return Refusal(LIMIT, f"{name} allows {limit}")
+                return Refusal(Reason.LIMIT, f"{name} allows {limit}")
         return None
 
     def crowding(self, pod: Pod, migration: Migration | None, paces: Iterable[Pace], ledger: Ledger) -> Refusal | None:
         if self.free_slots(ledger) <= 0:
-            full = Refusal(LIMIT, "evictions that run in the background fill max_in_flight")
+            full = Refusal(Reason.LIMIT, "evictions that run in the background fill max_in_flight")
             return WAIT if ledger.in_flight else full
         if self.awaits_first_move(pod, ledger):
             return WAIT

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ..rules.reasons import CHANGED, Reason, Refusal
 from .bookkeeper import Bookkeeper
 from .executor import Executor
 from .moves import Command, Event, Move, Wait
 from .plan import Halt, Plan
 from .planner import Planner
-from .refusal import CHANGED, TOO_SLOW, Refusal
 
 # How often a move is prepared and validated again before it is put off.
 _ATTEMPTS = 4
@@ -176,4 +176,4 @@ class Loop:
         )
         if least > left:
             raise Halt("timeout", f"the next {why}")
-        return Refusal(TOO_SLOW, f"its {why}")
+        return Refusal(Reason.TOO_SLOW, f"its {why}")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
+from ..rules.reasons import WAIT, Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..scheduler.ranking import Ranking
 from ..strategies.base import Binds, Veto
 from .ledger import Ledger
 from .moves import Placement
-from .refusal import ELSEWHERE, NO_DESTINATION, WAIT, Refusal
 from .surge import as_released
 
 # A useless node that scores within this many points of the best useful one is steered too, in case the model is off.
@@ -57,7 +57,8 @@ class PlacementPredictor:
                     scenes.append(scheduler.rank(new, feasible))
                 elif scheduler.would_preempt(new):
                     return Refusal(
-                        NO_DESTINATION, "until it is gone, its replacement could only start by preempting other pods"
+                        Reason.NO_DESTINATION,
+                        "until it is gone, its replacement could only start by preempting other pods",
                     )
                 late = not feasible
             snapshot.drop(old)
@@ -68,7 +69,7 @@ class PlacementPredictor:
             for veto in goal.vetoes:
                 useful &= ~veto.nodes
             if not useful & goal.needed:
-                return Refusal(NO_DESTINATION, self._explain(new, goal, feasible, scenes))
+                return Refusal(Reason.NO_DESTINATION, self._explain(new, goal, feasible, scenes))
             scenes.append(scheduler.rank(new, feasible))
             return self._steer(new, scenes, useful, goal, ledger, late=late)
         finally:
@@ -87,13 +88,15 @@ class PlacementPredictor:
                 useful &= ~veto.nodes
             if not useful & goal.needed:
                 return Refusal(
-                    NO_DESTINATION, self._explain(new, goal, feasible, []) or "it would break its own spread"
+                    Reason.NO_DESTINATION, self._explain(new, goal, feasible, []) or "it would break its own spread"
                 )
             placement = self._steer(new, [scheduler.rank(new, feasible)], useful, goal, ledger, late=False)
         finally:
             snapshot.put(old)
         if isinstance(placement, Placement) and placement.chance < _SURE and new.spec.has_init_containers:
-            return Refusal(ELSEWHERE, f"its init containers rule out a retry, and {_sampled(placement.chance)}")
+            return Refusal(
+                Reason.WOULD_LAND_ELSEWHERE, f"its init containers rule out a retry, and {_sampled(placement.chance)}"
+            )
         return placement
 
     def _entangled(self, new: Pod) -> bool:
@@ -156,10 +159,10 @@ class PlacementPredictor:
             if chance < _LEAST_CHANCE:
                 if ledger.tainted & ~ledger.steered:
                     return self._steer(new, scenes, useful, goal, replace(ledger, tainted=0), late=late)
-                return WAIT if ledger.steered else Refusal(ELSEWHERE, _sampled(chance))
+                return WAIT if ledger.steered else Refusal(Reason.WOULD_LAND_ELSEWHERE, _sampled(chance))
             node = next(self._snapshot.nodes.among(first.best(now, steered)[1]))
             return Placement(node.name, useful, steered, late, sampled, chance)
-        return Refusal(ELSEWHERE, self._why_elsewhere(scenes[-1], useful, ledger))
+        return Refusal(Reason.WOULD_LAND_ELSEWHERE, self._why_elsewhere(scenes[-1], useful, ledger))
 
     def _free(self, ranking: Ranking, ledger: Ledger) -> NodeSet:
         """The nodes that may be steered. Karpenter takes a soft taint for a hard one, and might launch a node."""

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from ..cluster.pod import Pod
 from ..errors import FAILURES
+from ..rules.reasons import Refusal
 from .moves import Move
-from .refusal import Refusal
 
 Stopped = Literal[
     "limit", "timeout", "busy", "paused", "unhealthy", "misplaced", "not_ready", "preempted", "blocked", "error"

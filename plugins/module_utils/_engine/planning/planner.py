@@ -10,6 +10,7 @@ from ..cluster.node import Node
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..policy.model import Policy
+from ..rules.reasons import WAIT, Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..scheduler.profile import DEFAULT_PROFILES, Profiles
 from ..strategies.base import Problem, Rank, Remedy
@@ -24,14 +25,13 @@ from .limits import Limits
 from .moves import Command, Move, Wait
 from .plan import Halt, Kept, Plan, Unresolved
 from .play_through import play_through
-from .refusal import DAEMON, ELSEWHERE, LIMIT, NO_DESTINATION, OUT_OF_SCOPE, STATIC, TOO_SLOW, WAIT, Refusal
 from .room_maker import find_chain, lacks_room
 from .validator import MoveValidator, Proposal
 
 Step = Command | Wait
 
 # A pod that stays for one of these reasons is where it is meant to be, so its problem does not count as unresolved.
-_BY_DESIGN = (OUT_OF_SCOPE, STATIC, DAEMON)
+_BY_DESIGN = (Reason.OUT_OF_SCOPE, Reason.STATIC_POD, Reason.DAEMONSET_POD)
 
 
 class Planner:
@@ -135,9 +135,9 @@ class Planner:
         """Say what is left, for a run that has not finished its job."""
         if self.plan.stopped:
             self._list_the_rest()
-        elif limit := next((kept.refusal for kept in self._refused if kept.refusal.reason == LIMIT), None):
+        elif limit := next((kept.refusal for kept in self._refused if kept.refusal.reason is Reason.LIMIT), None):
             self.plan.stop("limit", limit.detail)
-        elif slow := next((kept for kept in self._refused if kept.refusal.reason == TOO_SLOW), None):
+        elif slow := next((kept for kept in self._refused if kept.refusal.reason is Reason.TOO_SLOW), None):
             self.plan.stop("timeout", f"{slow.pod} stays, since {slow.refusal.detail}")
 
     def _round(self) -> Generator[Step, None, bool]:
@@ -238,8 +238,10 @@ class Planner:
                 kept = yield from self._try_once_a_family(proposal)
             if kept is None:
                 return True
-            homeless = (remedy, kept) if kept.refusal.reason in (NO_DESTINATION, ELSEWHERE) else None
-            if kept.refusal.reason == LIMIT and self._limits.is_exhausted(self.ledger):
+            homeless = (
+                (remedy, kept) if kept.refusal.reason in (Reason.NO_DESTINATION, Reason.WOULD_LAND_ELSEWHERE) else None
+            )
+            if kept.refusal.reason is Reason.LIMIT and self._limits.is_exhausted(self.ledger):
                 raise Halt("limit", kept.refusal.detail)
             if kept.refusal.wait and self.ledger.busy:
                 waits = remedy.rank
@@ -261,7 +263,7 @@ class Planner:
         """Hundreds of nodes below the band may each ask for the same pods, and would each get the same answer."""
         family, uid = proposal.problem.family, proposal.remedy.pods[0].uid
         kept = self._strays.get((family, uid)) or (yield from self._try_with_room(proposal))
-        if family and kept and kept.refusal.reason == ELSEWHERE:
+        if family and kept and kept.refusal.reason is Reason.WOULD_LAND_ELSEWHERE:
             self._strays[family, uid] = kept
         return kept
 
@@ -351,7 +353,7 @@ def _summarize(refusals: Iterable[Refusal]) -> str:
     examples = list(refusals)
     counts = Counter(refusal.reason for refusal in examples)
     if len(examples) == 1:
-        return f"{examples[0].reason}: {examples[0].detail}"
+        return str(examples[0])
     details = {refusal.reason: refusal.detail for refusal in reversed(examples)}
     return "; ".join(
         f"{count} pod{'s stay' if count > 1 else ' stays'} ({reason}: {details[reason]})"

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ..cluster.snapshot import Snapshot
+from ..rules.reasons import Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..wording import some
 from .bookings import book_end, book_start, seat_pending
 from .ledger import Ledger
 from .moves import Command, Move
 from .plan import Kept
-from .refusal import Refusal
 from .validator import MoveValidator, Proposal
 
 
@@ -52,4 +52,4 @@ def play_through(
             futile = "the problem would remain even with these pods gone"
         else:
             return Command(tuple(moves))
-    return Kept(remedy.pods[0], name, Refusal("would not help", futile))
+    return Kept(remedy.pods[0], name, Refusal(Reason.WOULD_NOT_HELP, futile))

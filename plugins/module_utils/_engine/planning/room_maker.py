@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import islice
 
+from ..rules.reasons import Reason, Refusal
 from ..strategies.base import Remedy
 from ..strategies.chain_failure import why_no_chain
 from ..strategies.chains import ChainSearch, as_remedy
 from .moves import Command
 from .plan import Kept
-from .refusal import LIMIT, NO_DESTINATION, Refusal
 from .validator import Proposal
 
 # How many of the chains that the search finds are played through.
@@ -20,7 +20,7 @@ _TRIALS = 20
 def lacks_room(proposal: Proposal, refusal: Refusal) -> bool:
     """Others make way only for a pod that cannot do without its move. For balance, that would cost too much."""
     bound, problem, remedy = proposal
-    if refusal.reason != NO_DESTINATION or remedy.all_or_nothing:
+    if refusal.reason is not Reason.NO_DESTINATION or remedy.all_or_nothing:
         return False
     old = remedy.pods[0]
     return problem.destinations(old, bound.strategy.context.replacement(old)).overrides_balance
@@ -36,7 +36,7 @@ def find_chain(proposal: Proposal, refusal: Refusal, play: Callable[[Proposal], 
         played = play(proposal._replace(remedy=as_remedy(chain)))
         if isinstance(played, Command):
             return as_remedy(chain)
-        if played.refusal.reason == LIMIT:
+        if played.refusal.reason is Reason.LIMIT:
             return played.refusal
         if played.pod.uid != pod.uid:
             why = why or f"{played.pod} would have to make way, and stays ({played.refusal})"

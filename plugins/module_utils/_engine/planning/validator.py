@@ -10,6 +10,7 @@ from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API
+from ..rules.reasons import CHANGED, WAIT, Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..strategies.base import Binds, Destinations, Problem, Remedy, Veto
 from ..strategies.meters import UseMeter
@@ -23,14 +24,10 @@ from .limits import Limits
 from .moves import Method, Move, Placement
 from .placement import Goal, PlacementPredictor
 from .platforms import platform_vetoes
-from .refusal import CHANGED, DAEMON, LIMIT, NO_DESTINATION, WAIT, Refusal
 from .spread import spread_wishes
 
 # Above this percentage of real use a node is hot, unless the policy's own target is higher.
 HOT = 80.0
-_NO_SURGE = "cannot surge"
-# Where an eviction is refused for one of these reasons, the operator will want to know why there is no surge.
-_LIFTED_BY_SURGE = ("single replica", "disruption budget", "replicas leaving")
 _LIKENESS = attrgetter("spec", "owner", "node", "labels", "claims", "phase", "ready")
 
 
@@ -98,13 +95,13 @@ class MoveValidator:
         if not self._guards.surge:
             return self._validate(proposal, pod, "evict", ledger)
         obstacle = bound.disruption.surge.obstacle(pod)
-        surge = Refusal(_NO_SURGE, obstacle) if obstacle else self._validate(proposal, pod, "surge", ledger)
-        if isinstance(surge, Move) or surge.wait or surge.reason == LIMIT:
+        surge = Refusal(Reason.OTHER_METHOD, obstacle) if obstacle else self._validate(proposal, pod, "surge", ledger)
+        if isinstance(surge, Move) or surge.wait or surge.reason is Reason.LIMIT:
             return surge
         eviction = self._validate(proposal, pod, "evict", ledger)
-        if isinstance(eviction, Move) or eviction.reason not in _LIFTED_BY_SURGE:
+        if isinstance(eviction, Move) or "surge" not in eviction.reason.switches:
             return eviction
-        if surge.reason != _NO_SURGE:
+        if surge.reason is not Reason.OTHER_METHOD:
             return surge
         return eviction._replace(detail=f"{eviction.detail}; it cannot surge, since {surge.detail}")
 
@@ -126,10 +123,12 @@ class MoveValidator:
         if (other := proposal.makes_room_for(pod)) and other.node:
             reason = f"it makes room for {other}"
         if surge and (refused := self._admission.release_refusal(pod)):
-            return Refusal(_NO_SURGE, f"a dry run of its release is refused: {refused}")
+            return Refusal(Reason.OTHER_METHOD, f"a dry run of its release is refused: {refused}")
         downtime = not surge and (self._guards.allow_downtime or not new) and bound.disruption.causes_downtime(pod)
         if downtime and (approval := self._guards.approval) and not approval.allows_downtime(workload):
-            return Refusal("not approved", f"it would now have downtime, and approved_plan showed none for {workload}")
+            return Refusal(
+                Reason.NOT_APPROVED, f"it would now have downtime, and approved_plan showed none for {workload}"
+            )
         return Move(
             pod=pod,
             new=new,
@@ -200,9 +199,11 @@ class MoveValidator:
         if doubt := self._scheduler.doubt(new):
             if old.node in self._guards.draining and not self._guards.require_destination:
                 return new, Placement(steered=ledger.steered, late=True)
-            return new, Refusal("cannot predict", doubt)
+            return new, Refusal(Reason.CANNOT_PREDICT, doubt)
         if surge and not self._admission.has_room_for_extra(old, new):
-            return new, WAIT if ledger.unsettled else Refusal(_NO_SURGE, "its quota has no room for the extra pod")
+            return new, WAIT if ledger.unsettled else Refusal(
+                Reason.OTHER_METHOD, "its quota has no room for the extra pod"
+            )
         return new, self._predict(proposal, old, new, ledger, surge=surge)
 
     def _place_daemon(
@@ -215,9 +216,9 @@ class MoveValidator:
                 return None, Placement(steered=ledger.steered)
         elif problem.destinations(old, new).in_place:
             if (hold := self._history.holds.on_node(node.name)) and not old.is_broken(self._snapshot.now):
-                return None, Refusal("held", str(hold))
+                return None, Refusal(Reason.HELD, str(hold))
             return new, Placement(node.name, steered=ledger.steered, late=True)
-        return None, Refusal(DAEMON, "it would come back on the same node")
+        return None, Refusal(Reason.DAEMONSET_POD, "it would come back on the same node")
 
     def _predict(self, proposal: Proposal, old: Pod, new: Pod, ledger: Ledger, *, surge: bool) -> Placement | Refusal:
         nodes, mending = self._snapshot.nodes, proposal.destinations(old, new)
@@ -235,8 +236,8 @@ class MoveValidator:
             self._gather_vetoes(proposal.strategy, mending, old, new, goal)
             placement = (self._predictor.predict_surge if surge else self._predictor.predict)(old, new, goal, ledger)
         else:
-            placement = Refusal(NO_DESTINATION, f"no node {mending.described}")
-        homeless = isinstance(placement, Refusal) and placement.reason == NO_DESTINATION
+            placement = Refusal(Reason.NO_DESTINATION, f"no node {mending.described}")
+        homeless = isinstance(placement, Refusal) and placement.reason is Reason.NO_DESTINATION
         may_wait = not self._guards.require_destination and not proposal.remedy.all_or_nothing
         # A surge that finds only useless nodes would be retried, and no autoscaler would see it wait.
         mending = mending._replace(even_if_full=False) if surge else mending

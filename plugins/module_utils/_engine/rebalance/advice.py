@@ -12,9 +12,9 @@ from ..planning.look_ahead import simulate
 from ..planning.moves import Move
 from ..planning.plan import Plan
 from ..planning.planner import Planner
-from ..planning.refusal import NO_DESTINATION
 from ..policy.model import Amount
 from ..policy.tuning import with_evictor
+from ..rules.reasons import Reason
 from ..strategies.band import Band
 from ..strategies.topology_spread import RemovePodsViolatingTopologySpreadConstraint
 from ..wording import count
@@ -97,9 +97,11 @@ class Adviser:
         balancing = {s.name for s in self._planner.policy.strategies if s.balances}
         balancing.discard(RemovePodsViolatingTopologySpreadConstraint.name)
         found = {(kept.refusal.reason, kept.strategy) for kept in trial.plan.kept.values()}
-        reasons = {reason for reason, strategy in found if reason != NO_DESTINATION or strategy not in balancing}
-        options = {**self._options, **trial.changes}
-        affordable = (switch for switch in SWITCHES if switch.price <= price and reasons.intersection(switch.lifts))
+        reasons = {
+            reason for reason, strategy in found if reason is not Reason.NO_DESTINATION or strategy not in balancing
+        }
+        named, options = {name for reason in reasons for name in reason.switches}, {**self._options, **trial.changes}
+        affordable = (switch for switch in SWITCHES if switch.price <= price and switch.name in named)
         return [switch for switch in affordable if {**options, **switch.apply(options)} != options]
 
     def _helpful(self, start: Trial, additions: Sequence[tuple[Switch, ...]], price: Price) -> Iterator[Trial]:

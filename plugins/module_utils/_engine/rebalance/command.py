@@ -22,6 +22,7 @@ from ..policy.reading import read_policy, select
 from ..policy.tuning import tune
 from ..results.misspellings import check_label, check_scope
 from ..results.tables import Table, both_ends, nested_limit, read_max_rows, tabulate
+from ..rules.reasons import Reason
 from ..strategies.high_node_utilization import HighNodeUtilization, drainable_pods
 from ..utilization.troubles import troubles
 from ..wording import count, some
@@ -192,12 +193,12 @@ def _unresolved(problem: Unresolved) -> Row:
 
 
 def _kept(kept: list[Kept], max_rows: int) -> list[Row]:
-    by_reason: dict[str, list[Kept]] = {}
+    by_reason: dict[Reason, list[Kept]] = {}
     for item in kept:
         by_reason.setdefault(item.refusal.reason, []).append(item)
     return [
         {
-            "reason": reason,
+            "reason": reason.label,
             "count": len(items),
             "examples": [
                 {

@@ -7,7 +7,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from ..planning.moves import Move
-from ..planning.refusal import NO_DESTINATION
 
 Options = Mapping[str, Any]
 
@@ -23,7 +22,7 @@ class Price(IntEnum):
 class Switch(NamedTuple):
     """One change to the options of k8s_deschedule."""
 
-    lifts: tuple[str, ...]  # the reasons for keeping a pod that it may lift
+    name: str  # by which the reasons that it may lift know it
     apply: Callable[[Options], Options]  # gives the options that change
     price: Price = Price.NONE
     pays: Callable[[Move], object] = lambda move: False  # whether a move bears its cost
@@ -41,29 +40,27 @@ def _lift_local_storage(options: Options) -> Options:
 
 
 SWITCHES = (
-    Switch(("single replica", "disruption budget", "replicas leaving"), lambda options: {"surge": True}),
+    Switch("surge", lambda options: {"surge": True}),
     Switch(
-        ("persistent volume",),
+        "ignorePvcPods",
         lambda options: {"evictor": {**(options.get("evictor") or {}), "ignorePvcPods": False}},
         Price.SOME,
         lambda move: move.pod.claims,
         "would wait for a volume to be attached to the new node",
     ),
     Switch(
-        ("local storage",),
+        "evictLocalStoragePods",
         _lift_local_storage,
         Price.SOME,
         lambda move: move.pod.spec.local_volumes,
         "would lose the contents of an emptyDir or a hostPath",
     ),
     Switch(
-        (NO_DESTINATION,),
+        "make_room",
         lambda options: {"make_room": True},
         Price.SOME,
         lambda move: move.frees_room,
         "would move only to make room for another",
     ),
-    Switch(
-        ("single replica", "only endpoint", "running Job"), lambda options: {"allow_downtime": True}, Price.DOWNTIME
-    ),
+    Switch("allow_downtime", lambda options: {"allow_downtime": True}, Price.DOWNTIME),
 )

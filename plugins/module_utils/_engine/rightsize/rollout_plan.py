@@ -8,27 +8,17 @@ from typing import NamedTuple
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..planning.availability import min_ready_seconds
-from ..planning.disruption import BUDGET, UNAVAILABLE, Disruption
+from ..planning.disruption import Disruption
 from ..planning.guards import Guards
 from ..planning.ledger import Ledger
-from ..planning.refusal import MARKED, Refusal
-from ..rules.data import EMPTY_DIR, EXPENDABLE_VOLUMES, HOST_PATH, data_losses
+from ..rules.data import data_losses
 from ..rules.groups import Group, Groups
+from ..rules.reasons import Reason, Refusal
 from .record import Override, Pacing
 from .target import Target, UpdateStrategy
 
-# For the refusals that do not name their own.
-_CURES = {
-    EMPTY_DIR: "Set delete_emptydir_data if that data may go",
-    HOST_PATH: (
-        "Pin it to that node with a nodeSelector, or move the data to a persistent volume. "
-        f"If the data may go, name the volume in the pod's annotation {EXPENDABLE_VOLUMES}"
-    ),
-    BUDGET: "Run again when the budget allows a disruption, which may take another replica or a change by its team",
-    UNAVAILABLE: "Run again when they are",
-}
 # What an urgent rollout does not wait for.
-_PASSING = (BUDGET, UNAVAILABLE, "rollout")
+_PASSING = (Reason.BUDGET, Reason.REPLICAS_UNAVAILABLE, Reason.ROLLOUT)
 
 
 class Terms(NamedTuple):
@@ -63,10 +53,10 @@ def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bo
     disruption = Disruption(snapshot, guards, in_rollout=True)
     for pod in pods:
         for loss in data_losses(snapshot, pod):
-            if not (loss.kind == EMPTY_DIR and terms.delete_emptydir_data):
-                return _explain(pod, Refusal(*loss))
+            if not (loss.reason is Reason.EMPTY_DIR and terms.delete_emptydir_data):
+                return _explain(pod, loss)
         if not urgent and (forbidden := disruption.surge.forbidding_budget(pod)):
-            return _explain(pod, Refusal(BUDGET, forbidden))
+            return _explain(pod, Refusal(Reason.BUDGET, forbidden))
     overlap = next(filter(None, map(disruption.surge.against_overlap, pods)), None) if strategy.surge else None
     surge = 0 if overlap else strategy.surge
     refusals = [each for each in _in_turn(snapshot, disruption, pods) if not (urgent and each[1].reason in _PASSING)]
@@ -108,9 +98,9 @@ def _spare(group: Group) -> int:
 
 def _explain(pod: Pod, refusal: Refusal, against_surge: str | None = None) -> str:
     words = [f"Its pod {pod.name} must stay, as in a drain: {refusal.detail}"]
-    if against_surge and refusal.reason != MARKED:
+    if against_surge and refusal.reason is not Reason.MARKED:
         words.append(f"Starting a new pod first is no way out, since {against_surge}")
-    return ". ".join(filter(None, [*words, _CURES.get(refusal.reason)]))
+    return ". ".join(filter(None, [*words, refusal.reason.cure_in_a_rollout]))
 
 
 def _pacing(target: Target, paced: UpdateStrategy, min_ready: int) -> Pacing:

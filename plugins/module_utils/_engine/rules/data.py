@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ..cluster.constraints import HOSTNAME, NodeTerm
 from ..cluster.node import Node
@@ -13,11 +12,8 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import HostPath
 from ..cluster.volumes import Volume
 from ..scheduler.nodes import NodeFilters
-from .marks import SAFE_TO_EVICT
-
-EMPTY_DIR = "emptyDir"
-HOST_PATH = "hostPath"
-EXPENDABLE_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
+from .marks import EXPENDABLE_VOLUMES, SAFE_TO_EVICT
+from .reasons import Reason, Refusal
 
 _NOT_FILES = frozenset({"Socket", "CharDevice", "BlockDevice"})
 # An agent mounts these whole. An application may keep its data in a folder below them, such as /etc/pihole.
@@ -38,33 +34,26 @@ _SYSTEM_TREES = (
 _DATA_TREES = ("/run/media", "/run/desktop/mnt", "/var/lib/docker/volumes", "/var/lib/containers/storage/volumes")
 
 
-class DataLoss(NamedTuple):
-    """Data that a pod's replacement would not have."""
-
-    kind: str  # EMPTY_DIR or HOST_PATH
-    detail: str
-
-
-def data_losses(snapshot: Snapshot, pod: Pod) -> list[DataLoss]:
+def data_losses(snapshot: Snapshot, pod: Pod) -> list[Refusal]:
     """What replacing the pod would cost, but for the volumes that its annotations give up."""
     return [*empty_dir_losses(pod), *host_path_losses(snapshot, pod)]
 
 
-def empty_dir_losses(pod: Pod, *, in_memory: bool = False) -> Iterator[DataLoss]:
+def empty_dir_losses(pod: Pod, *, in_memory: bool = False) -> Iterator[Refusal]:
     """One that is kept in memory is as fleeting as the pod's own memory, so it counts only with `in_memory`."""
     for name in _not_given_up(pod, pod.spec.empty_dirs):
         if in_memory or name not in pod.spec.memory_volumes:
-            yield DataLoss(EMPTY_DIR, f"the data in its volume {name} would be lost")
+            yield Refusal(Reason.EMPTY_DIR, f"the data in its volume {name} would be lost")
 
 
-def host_path_losses(snapshot: Snapshot, pod: Pod) -> list[DataLoss]:
+def host_path_losses(snapshot: Snapshot, pod: Pod) -> list[Refusal]:
     """There are none for a pod whose replacement can only come back to the same node."""
     places = host_path_data(pod)
     adrift = (name for name, volume in _claimed(snapshot, pod) if volume.host_path and not volume.nodes)
     places += [f"the hostPath of the claim {name}" for name in _not_given_up(pod, adrift)]
     if not places or not pod.node or _is_tied_to_its_node(snapshot, pod):
         return []
-    return [DataLoss(HOST_PATH, f"what it writes to {place} would stay behind on {pod.node}") for place in places]
+    return [Refusal(Reason.HOST_PATH, f"what it writes to {place} would stay behind on {pod.node}") for place in places]
 
 
 def host_path_data(pod: Pod) -> list[str]:

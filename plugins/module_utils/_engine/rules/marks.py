@@ -7,6 +7,7 @@ from ..cluster.times import format_duration, parse_duration
 from ..errors import InputError
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+EXPENDABLE_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 

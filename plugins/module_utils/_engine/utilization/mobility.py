@@ -14,8 +14,8 @@ from ..cluster.snapshot import Snapshot
 from ..planning.disruption import Disruption
 from ..planning.guards import Guards
 from ..planning.protections import Protections
-from ..planning.refusal import OUT_OF_SCOPE
 from ..policy.default import DEFAULT_POLICY
+from ..rules.reasons import Reason
 from ..scheduler.model import Scheduler
 
 
@@ -36,10 +36,10 @@ def mobility_of(snapshot: Snapshot, scope: Scope) -> Callable[[Node], Mobility]:
 
     def judge(pod: Pod) -> str | None:
         if not scope.has_pod(pod):
-            return OUT_OF_SCOPE
+            return Reason.OUT_OF_SCOPE.label
         if refusal := protections.check(pod) or disruption.check(pod):
-            return refusal.reason
-        return "cannot predict" if scheduler.doubt(pod) else None
+            return refusal.reason.label
+        return Reason.CANNOT_PREDICT.label if scheduler.doubt(pod) else None
 
     def why_it_stays(pod: Pod) -> str | None:
         """A verdict looks at the whole workload, so replicas that are alike share one."""

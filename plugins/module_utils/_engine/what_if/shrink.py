@@ -19,10 +19,10 @@ from ..planning.drain_rules import broken_rules
 from ..planning.guards import Guards
 from ..planning.moves import Move
 from ..planning.planner import Planner
-from ..planning.refusal import MARKED, Refusal
-from ..rules.data import EMPTY_DIR, local_volumes
+from ..rules.data import local_volumes
 from ..rules.groups import Groups
 from ..rules.marks import mark_on
+from ..rules.reasons import Reason, Refusal
 from ..scheduler.profile import Profiles
 from ..strategies.drain import DrainRules
 from ..strategies.high_node_utilization import drainable_pods
@@ -94,15 +94,16 @@ class Shrinking:
 
     def _what_cannot_move(self, node: Node, drain: BoundStrategy) -> str:
         """One pod for each reason, since the node can go only once all of them are dealt with."""
-        causes: dict[str, str] = {}
+        causes: dict[Reason, str] = {}
         for pod in drainable_pods(node):
             broken = broken_rules(self._snapshot, self.rules, pod)
-            for cause in filter(None, [*map(_with_cure, broken), drain.why_stays(pod)]):
-                causes.setdefault(cause.partition(":")[0], f"{pod} cannot move ({cause})")
+            for refusal in filter(None, [*broken, drain.refusal(pod)]):
+                causes.setdefault(refusal.reason, f"{pod} cannot move ({_with_cure(refusal)})")
         for pod in () if self.guards.allow_downtime else filter(belongs_to_node, node.pods.values()):
             if mark := mark_on(pod, self._snapshot.now):
-                causes.setdefault(MARKED, f"{pod} would end with the node ({MARKED}: {mark}; allow_downtime lets it)")
-        self.obstacles.update(list(causes))
+                refusal = Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it")
+                causes.setdefault(refusal.reason, f"{pod} would end with the node ({refusal})")
+        self.obstacles.update(reason.label for reason in causes)
         return "; ".join(causes.values())
 
     def run(self, candidates: list[Node], prices: Mapping[str, float]) -> tuple[list[Node], list[Move]]:
@@ -237,7 +238,7 @@ class Shrinking:
 
 
 def _with_cure(refusal: Refusal) -> str:
-    return f"{refusal}; delete_emptydir_data lets it move" if refusal.reason == EMPTY_DIR else str(refusal)
+    return f"{refusal}; delete_emptydir_data lets it move" if refusal.reason is Reason.EMPTY_DIR else str(refusal)
 
 
 def _own_reason(node: Node, volumes: list[Volume]) -> str | None:

@@ -1,0 +1,167 @@
+"""Every reason for which a pod stays where it is, with its label, its cure and the switches that lift it."""
+
+from __future__ import annotations
+
+from enum import Enum, unique
+from typing import NamedTuple
+
+from .marks import EXPENDABLE_VOLUMES
+
+_ON_DEMAND = "set require_destination: false"
+_LIFT_THE_HOLD = "Mend that cause, and lift the hold with the command that the result lists under holds."
+_IF_THE_DATA_MAY_GO = f"If the data may go, name the volume in the pod's annotation {EXPENDABLE_VOLUMES}"
+
+
+class _Row(NamedTuple):
+    label: str  # a few words, by which a result counts the pods that stay
+    cure: str = "Mend that, or leave the pod out with pod_selectors."  # where the pod is in the way of a drain
+    switches: tuple[str, ...] = ()  # the options of k8s_deschedule, or of its evictor, that may lift it
+    cure_in_a_rollout: str = ""  # for right-sizing, unless the refusal's detail names one
+
+
+@unique
+class Reason(Enum):
+    """Why a pod stays. docs/why-nothing-moved.md says what each means."""
+
+    def __init__(self, *row: str | tuple[str, ...]) -> None:
+        own: _Row = self.value
+        self.label, self.cure, self.switches, self.cure_in_a_rollout = own
+
+    def __str__(self) -> str:
+        return self.label
+
+    # The pod is where it is meant to be.
+    OUT_OF_SCOPE = _Row("out of scope")
+    STATIC_POD = _Row("static pod")
+    DAEMONSET_POD = _Row("DaemonSet pod")
+
+    # The evictor, or the pod's team, protects it.
+    MARKED = _Row(
+        "marked to stay", "Wait until it has finished or its team has taken the mark off, or set allow_downtime: true."
+    )
+    CRITICAL_POD = _Row("critical pod")
+    HIGH_PRIORITY = _Row("high priority")
+    LOCAL_STORAGE = _Row("local storage", switches=("evictLocalStoragePods",))
+    PERSISTENT_VOLUME = _Row("persistent volume", switches=("ignorePvcPods",))
+    RESOURCE_CLAIMS = _Row("resource claims")
+    NO_BUDGET = _Row("no budget")
+    TOO_FEW_REPLICAS = _Row("too few replicas")
+    TOO_YOUNG = _Row("too young")
+    UNKNOWN_OWNER = _Row("unknown owner")
+
+    # kubectl drain would refuse it, or its data would be lost.
+    DAEMONSET = _Row("DaemonSet", "Set delete_options.ignore_daemonsets: true to leave it running.")
+    NO_CONTROLLER = _Row("no controller", "Set delete_options.force: true to remove it for good.")
+    EMPTY_DIR = _Row(
+        "emptyDir",
+        "Set delete_options.delete_emptydir_data: true if that data may go.",
+        cure_in_a_rollout="Set delete_emptydir_data if that data may go",
+    )
+    HOST_PATH = _Row(
+        "hostPath",
+        "If the node will come back, leave the pod out with pod_selectors, and it goes down with the node. Pin it "
+        "there with a nodeSelector, or Kubernetes replaces it elsewhere once the node has been down for 5 minutes. "
+        f"If the node goes for good, first copy the data to a persistent volume. {_IF_THE_DATA_MAY_GO}.",
+        cure_in_a_rollout=(
+            f"Pin it to that node with a nodeSelector, or move the data to a persistent volume. {_IF_THE_DATA_MAY_GO}"
+        ),
+    )
+
+    # Its group cannot spare it.
+    SINGLE_REPLICA = _Row(
+        "single replica",
+        "Give its workload a second replica, or set allow_downtime: true.",
+        ("surge", "allow_downtime"),
+    )
+    ONLY_ENDPOINT = _Row(
+        "only endpoint",
+        "Hand its role to another pod, such as by a switchover, or set allow_downtime: true.",
+        ("allow_downtime",),
+    )
+    RUNNING_JOB = _Row(
+        "running Job",
+        "Wait until it has finished. With allow_downtime: true it goes, if its Job has a retry left.",
+        ("allow_downtime",),
+    )
+    BUDGET = _Row(
+        "disruption budget",
+        "Add a replica, or change the budget so that it allows one disruption.",
+        ("surge",),
+        "Run again when the budget allows a disruption, which may take another replica or a change by its team",
+    )
+    REPLICAS_UNAVAILABLE = _Row(
+        "replicas unavailable",
+        "Mend the other pods, or wait until they are available.",
+        cure_in_a_rollout="Run again when they are",
+    )
+    REPLICAS_LEAVING = _Row(
+        "replicas leaving", "Uncordon the nodes of the other pods, or drain them in the same task.", ("surge",)
+    )
+    DOWNTIME = _Row("downtime")
+    NOT_READY = _Row("not Ready")
+
+    # The same pod would not come back.
+    NO_OWNER = _Row("no owner")
+    NO_SUCCESSOR = _Row("no successor")
+    REPLACEMENT_REFUSED = _Row("replacement refused")
+    PINNED = _Row("pinned", "Take nodeName out of its template.")
+    ROLLOUT = _Row(
+        "rollout",
+        "Wait until the change is complete, or roll it back. If k8s_rightsize was interrupted, run it again.",
+    )
+
+    # Its replacement has no good place.
+    NO_DESTINATION = _Row(
+        "no usable destination",
+        f"Make room on a node that suits it. If the cluster adds nodes on demand, {_ON_DEMAND}. "
+        "If it is tied to its node, such as by a local disk, leave it out with pod_selectors.",
+        ("make_room",),
+    )
+    WOULD_LAND_ELSEWHERE = _Row(
+        "would land elsewhere", "Allow steering, or take away the pod's toleration of a cordoned node."
+    )
+    WOULD_NOT_HELP = _Row("would not help")
+    CANNOT_PREDICT = _Row("cannot predict", f"To evict it without knowing where it can go, {_ON_DEMAND}.")
+
+    # Something has gone wrong before.
+    HELD = _Row("held", _LIFT_THE_HOLD)
+    ROLLED_BACK = _Row("rolled back", _LIFT_THE_HOLD)
+    EVICTION_REFUSED = _Row("eviction refused")
+    USELESS_LANDING = _Row("useless landing")
+
+    # It is in no state to move.
+    NO_NODE = _Row("no node")
+    NODE_NOT_READY = _Row("node not Ready", "Bring the node back. If it is gone for good, delete the Node.")
+    NOT_STARTED = _Row("not started")
+    ALREADY_MOVING = _Row("already moving")
+    MOVED_ONCE = _Row("moved once")
+    RELEASED = _Row("released", "Mend its replacement, and run the task again.")
+    STILL_TERMINATING = _Row(
+        "still terminating", "Look at its finalizers and its node's kubelet, or raise delete_options.wait_timeout."
+    )
+    CLUSTER_CHANGED = _Row("cluster changed", "Run the task again.")
+
+    # The run's own bounds.
+    LIMIT = _Row("eviction limit", "Raise max_evictions.")
+    NOT_APPROVED = _Row("not approved")
+    TOO_SLOW = _Row("too slow")
+    RUN_WOULD_STOP = _Row("run would stop", "Mend that, and run the task again.")
+
+    # These two stay inside the planner, which then waits, or tries another method.
+    WAITING = _Row("waiting")
+    OTHER_METHOD = _Row("needs another method")
+
+
+class Refusal(NamedTuple):
+    """A reason, and how it applies to one pod."""
+
+    reason: Reason
+    detail: str
+    wait: bool = False  # it may go once a move in flight has ended, or a young sibling is available
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
+
+
+WAIT = Refusal(Reason.WAITING, "it has to wait for the moves in flight", wait=True)
+CHANGED = Refusal(Reason.CLUSTER_CHANGED, "the cluster changed while its move was being prepared")
