@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from plugins.module_utils._engine.cluster.decoding import KINDS, Decoder
+from plugins.module_utils._engine.cluster.decoding import Decoder
 from plugins.module_utils._engine.cluster.version import decode_version
 from plugins.module_utils._engine.config.scheduler_config import read_scheduler_config
 from plugins.module_utils._engine.scheduler.model import Scheduler
+from plugins.module_utils._engine.sources.kinds import TO_SIMULATE
 from plugins.module_utils._engine.sources.listing import open_cluster
 from tests.builder import HOSTNAME, ZONE, Cluster, timestamp
 from tests.integration.random_placements import RandomPlacements
@@ -37,7 +38,7 @@ class Comparison:
         profiles = read_scheduler_config(config)
         case = RandomPlacements(seed, count, tuple(profiles), decode_version(lab.get("/version")))
         real = lab.question_scheduler(case.cluster, config)
-        snapshot = open_cluster(options(kubeconfig=str(lab.kubeconfig)), KINDS).snapshot
+        snapshot = open_cluster(options(kubeconfig=str(lab.kubeconfig)), TO_SIMULATE).snapshot
         model = Scheduler(snapshot, profiles)
         for raw in case.newcomers:
             verdict = real.place(raw)

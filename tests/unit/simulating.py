@@ -1,13 +1,14 @@
 """Asks k8s_simulate about a built cluster, with no API server."""
 
 from plugins.module_utils._engine.what_if.command import answer
+from plugins.module_utils._engine.what_if.questions import SimulateOptions
 from plugins.modules.k8s_simulate import ARGUMENT_SPEC
 from tests.builder import Cluster
 from tests.unit.planner_runs import snapshot_of
 
 
 def options(**given):
-    return {name: option.get("default") for name, option in ARGUMENT_SPEC.items()} | given
+    return SimulateOptions.read({name: option.get("default") for name, option in ARGUMENT_SPEC.items()} | given)
 
 
 def ask(cluster, **given):

@@ -56,15 +56,19 @@ class Renewal(Strategy):
         return {status.exit_code for status in self.statuses(pod) if status.kind != "ephemeral"}
 
 
-def _as_reported(pod: Pod) -> Pod:
+def _is_seated(pod: Pod) -> bool:
     """A plan seats an unscheduled pod on the node that has room for it. In the cluster it is still Pending."""
-    return replace(pod, node=None, phase="Pending") if pod.phase == ASSUMED and not pod.predicted else pod
+    return pod.phase == ASSUMED and not pod.predicted
+
+
+def _as_reported(pod: Pod) -> Pod:
+    return replace(pod, node=None, phase="Pending") if _is_seated(pod) else pod
 
 
 class _ToRenew(PodProblem):
     def obstacle(self) -> str | None:
         seated = self.strategy.context.snapshot.pods[self.pod.uid]
-        if seated.node and not self.pod.node and not seated.nominated:
+        if _is_seated(seated) and not seated.nominated:
             return f"it has not been scheduled although {seated.node} has room, and a new pod would be no better off"
         return None
 

@@ -6,33 +6,55 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from typing import Any
+from typing import Any, Self
 
 from ..cluster.node import Node
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, PODS, Resources, percent, total
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
-from ..cluster.workload import KNOWN_OWNERS
 from ..config.fields import Fields
 from ..results.misspellings import check_label, check_scope, nearest
 from ..results.tables import Table, both_ends, read_max_rows, tabulate
 from ..scheduler.model import Scheduler
+from ..sources.kinds import TO_MEASURE
 from ..sources.listing import open_cluster
 from ..strategies.low_node_utilization import survey_pools
 from ..strategies.meters import Meter, UseMeter
 from ..strategies.utilization import DEFAULT_THRESHOLDS, LoadState, Percentages, Survey, Thresholds, read_thresholds
 from ..wording import some
-from . import free_room as room
 from .balance import imbalance
-from .load import NodeLoad, current_use, measure
+from .load import NodeLoad, current_use, largest_fits, measure, stranded, typical_pod
 from .mobility import Mobility, mobility_of
 from .troubles import HEAVIEST, pod_row, troubles
 
 Row = dict[str, Any]
 
-_KINDS = ("Namespace", "Deployment", *KNOWN_OWNERS, "PodDisruptionBudget")
 _STATES: tuple[LoadState, ...] = ("over", "under", "normal")
+
+
+@dataclass(frozen=True, slots=True)
+class UtilizationOptions:
+    """The options of k8s_node_utilization, but for those that say which cluster to read."""
+
+    thresholds: Thresholds
+    scope: Scope
+    pool_label: str | None
+    wants_use: bool  # states go by real use, and not by requests
+    max_rows: int
+
+    @classmethod
+    def read(cls, parameters: Mapping[str, Any]) -> Self:
+        keys = ("thresholds", "target_thresholds")
+        given = Fields({key: parameters.get(key) for key in keys}, "")
+        is_default = all(parameters.get(key) is None for key in keys)
+        return cls(
+            DEFAULT_THRESHOLDS if is_default else read_thresholds(given, *keys, deviation=False),
+            Scope.from_options(parameters),
+            parameters.get("pool_label"),
+            parameters.get("source") == "metrics",
+            read_max_rows(parameters),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,24 +65,23 @@ class _Reading:
     state: LoadState
 
 
-def node_utilization(options: Mapping[str, Any]) -> Row:
-    thresholds, scope, pool_label = _thresholds(options), Scope.from_options(options), options.get("pool_label")
-    max_rows = read_max_rows(options)
-    source = open_cluster(options, _KINDS)
+def node_utilization(parameters: Mapping[str, Any]) -> Row:
+    options = UtilizationOptions.read(parameters)
+    thresholds, scope, pool_label = options.thresholds, options.scope, options.pool_label
+    source = open_cluster(parameters, TO_MEASURE)
     snapshot = source.snapshot
     warnings = snapshot.warnings + check_scope(snapshot, scope) + _absent_resources(snapshot, thresholds)
     check_label(snapshot, "pool_label", pool_label)
     nodes = [node for node in snapshot.nodes if scope.has_node(node) and not node.virtual]
     loads = measure(snapshot, nodes)
-    wants_use = options.get("source") == "metrics"
-    by_use = wants_use and any(load.use for load in loads)
-    warnings += _usage_warnings(loads, wants_use)
+    by_use = options.wants_use and any(load.use for load in loads)
+    warnings += _usage_warnings(loads, options.wants_use)
     meter = UseMeter(snapshot) if by_use else Meter(snapshot.now)
     surveys = survey_pools(snapshot.nodes, nodes, thresholds, meter, pool_label)
     survey_of = {node.name: survey for survey in surveys for node in survey.members}
     mobility = mobility_of(snapshot, scope)
     readings = [_read(load, mobility(load.node), survey_of.get(load.node.name)) for load in loads]
-    typical = room.typical_pod(loads)
+    typical = typical_pod(loads)
 
     def groups(name_of: Callable[[Node], str]) -> Table[tuple[str, list[_Reading]]]:
         grouped: dict[str, list[_Reading]] = {}
@@ -76,7 +97,7 @@ def node_utilization(options: Mapping[str, Any]) -> Row:
         "virtual_nodes": sum(node.virtual and scope.has_node(node) for node in snapshot.nodes),
     }
     by_name = {reading.load.node.name: reading for reading in sorted(readings, key=_urgency)}
-    names = both_ends(list(by_name), [name for name in by_name if by_name[name].state == "under"], max_rows)
+    names = both_ends(list(by_name), [name for name in by_name if by_name[name].state == "under"], options.max_rows)
     tables: dict[str, Table[Any]] = {
         "nodes": Table(names, lambda name: _node(snapshot, scope, by_name[name], meter, pool_label)),
         "pools": groups(lambda node: node.pool(pool_label)),
@@ -85,14 +106,7 @@ def node_utilization(options: Mapping[str, Any]) -> Row:
     }
     system = snapshot.namespaces.get("kube-system")
     result = {"changed": False, "summary": summary, "server": source.server, "cluster": system.uid if system else None}
-    return tabulate(result, tables, max_rows) | {"warnings": warnings}
-
-
-def _thresholds(options: Mapping[str, Any]) -> Thresholds:
-    given = {key: options.get(key) for key in ("thresholds", "target_thresholds")}
-    if all(value is None for value in given.values()):
-        return DEFAULT_THRESHOLDS
-    return read_thresholds(Fields(given, ""), "thresholds", "target_thresholds", deviation=False)
+    return tabulate(result, tables, options.max_rows) | {"warnings": warnings}
 
 
 def _absent_resources(snapshot: Snapshot, thresholds: Thresholds) -> list[str]:
@@ -173,22 +187,17 @@ def _group(readings: Sequence[_Reading], meter: Meter, thresholds: Thresholds, t
     return {
         "nodes": len(readings),
         "states": {state: states[state] for state in _STATES},
-        "taking_pods": sum(not _refusal(load) for load in loads),
+        "taking_pods": sum(not load.refusal for load in loads),
         "measured_nodes": sum(bool(load.use) for load in loads),
         "imbalance": imbalance(judged, meter, thresholds.high),
         **_figures(readings),
-        "free": total(map(room.free, room.open_nodes(loads))),
-        "stranded": room.stranded(loads, typical),
+        "free": total(load.room for load in loads),
+        "stranded": stranded(loads, typical),
         "largest_pod": {
             resource: {"node": load.node.name} | {name: load.free(name) for name in (CPU, MEMORY, resource)}
-            for resource, load in room.largest_fits(loads).items()
+            for resource, load in largest_fits(loads).items()
         },
     }
-
-
-def _refusal(load: NodeLoad) -> str | None:
-    full = room.exhausted(load)
-    return load.node.refusal or (f"no room left for {' or '.join(full)}" if full else None)
 
 
 def _left_out(node: Node, meter: Meter) -> str:
@@ -196,7 +205,7 @@ def _left_out(node: Node, meter: Meter) -> str:
 
 
 def _node(snapshot: Snapshot, scope: Scope, reading: _Reading, meter: Meter, pool_label: str | None) -> Row:
-    node, refusal = reading.load.node, _refusal(reading.load)
+    node, refusal = reading.load.node, reading.load.refusal
 
     def weight(pod: Pod) -> float:
         """A pod that uses far more than it requests is heavy, whatever the states go by."""

@@ -1,14 +1,14 @@
-"""What the pods of each node ask for, may take and really use."""
+"""What the pods of each node ask for, may take and really use, and the room that is left."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from ..cluster.node import Node
 from ..cluster.pod import Pod
-from ..cluster.quantity import Resources, total
+from ..cluster.quantity import CPU, MEMORY, PODS, Resources, total
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.usage import MAX_AGE, METRICS_API
@@ -36,6 +36,17 @@ class NodeLoad:
     def free(self, resource: str) -> int:
         return max(self.node.allocatable.get(resource, 0) - self.requests.get(resource, 0), 0)
 
+    @property
+    def room(self) -> Resources:
+        """What is free for ordinary pods, which is nothing on a node that takes none."""
+        return {} if self.node.refusal else {name: self.free(name) for name in self.allocatable}
+
+    @property
+    def refusal(self) -> str | None:
+        """Why it takes no ordinary pod."""
+        full = [name for name in (PODS, CPU, MEMORY) if not self.free(name)]
+        return self.node.refusal or (f"no room left for {' or '.join(full)}" if full else None)
+
 
 def measure(snapshot: Snapshot, nodes: Iterable[Node]) -> list[NodeLoad]:
     @cache
@@ -57,3 +68,26 @@ def current_use(snapshot: Snapshot, pod: Pod) -> Resources | None:
     usage = snapshot.usage.get(METRICS_API)
     sample = usage.pods.get((pod.namespace, pod.name)) if usage else None
     return sample.use if sample and snapshot.now - sample.time <= MAX_AGE else None
+
+
+def largest_fits(loads: Sequence[NodeLoad]) -> dict[str, NodeLoad]:
+    """For each resource, the node with the most of it free. A pod must fit on one node, whatever the total."""
+    best: dict[str, NodeLoad] = {}
+    for load in (load for load in loads if not load.refusal):
+        for name, amount in load.room.items():
+            if name != PODS and amount > (best[name].free(name) if name in best else 0):
+                best[name] = load
+    return best
+
+
+def typical_pod(loads: Sequence[NodeLoad]) -> Resources:
+    """The mean cpu and memory request."""
+    requests = total(load.requests for load in loads)
+    return {name: requests.get(name, 0) // max(requests.get(PODS, 0), 1) for name in (CPU, MEMORY)}
+
+
+def stranded(loads: Sequence[NodeLoad], pod: Resources) -> Resources:
+    """What is free on the nodes that are open to such a pod, but have no room left for one."""
+    needs = pod | {PODS: 1}
+    full = (load for load in loads if any(load.free(name) < need for name, need in needs.items()))
+    return {CPU: 0, MEMORY: 0} | total(load.room for load in full)

@@ -8,11 +8,11 @@ from ..cluster.constraints import HOSTNAME
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..wording import count, some
-from .outcome import Aftermath
+from .outcome import Outcome
 from .simulation import ENOUGH_ORDERS
 
 
-def of_order(outcome: Aftermath, subject: str = "The answer") -> Iterator[str]:
+def of_order(outcome: Outcome, subject: str = "The answer") -> Iterator[str]:
     counts = outcome.counts
     if len(set(counts)) > 1:
         yield (
@@ -23,14 +23,14 @@ def of_order(outcome: Aftermath, subject: str = "The answer") -> Iterator[str]:
         yield f"{subject} rests on only {count(len(counts), 'order')} of the pods, since they are so many."
 
 
-def of_doubts(outcomes: Iterable[Aftermath]) -> Iterator[str]:
+def of_doubts(outcomes: Iterable[Outcome]) -> Iterator[str]:
     doubts = {str(stuck.arrival.pod): stuck.reason for outcome in outcomes for stuck in outcome.uncertain}
     if doubts:
         examples = some((f"{pod} ({reason})" for pod, reason in doubts.items()), "; ")
         yield f"We cannot be sure of a place for {count(len(doubts), 'pod')}: {examples}."
 
 
-def of_host_paths(snapshot: Snapshot, outcomes: Iterable[Aftermath]) -> Iterator[str]:
+def of_host_paths(snapshot: Snapshot, outcomes: Iterable[Outcome]) -> Iterator[str]:
     if writers := {snapshot.workload_ref(pod) for outcome in outcomes for pod in outcome.without_data}:
         yield (
             f"New pods of {_names(writers)} would start without the data that the lost ones wrote to a hostPath, so "

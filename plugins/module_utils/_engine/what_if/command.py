@@ -6,117 +6,102 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..cluster.constraints import HOSTNAME
-from ..cluster.decoding import KINDS
 from ..cluster.nodeset import node_set
 from ..cluster.pod import Pod, Ref
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
-from ..config.scheduler_config import read_scheduler_config
 from ..errors import InputError
 from ..planning.guards import Guards
 from ..results.misspellings import check_scope
-from ..results.tables import read_max_rows
-from ..scheduler.profile import Profiles
+from ..sources.kinds import TO_SIMULATE
 from ..sources.listing import open_cluster
 from ..strategies.drain import DrainRules
 from . import caveats
 from .arrivals import Arrival, replacement_for, waiting_daemons
 from .explanation import Explanation
 from .new_nodes import add_nodes
-from .questions import Questions
-from .result import Findings, Row, node_state, result_of
+from .questions import Questions, SimulateOptions
+from .result import Answers, Row, node_state, result_of
 from .scaling import SCALABLE, Scaling, incomplete_statefulsets
 from .shrink import Shrinking
 from .simulation import Simulation
 from .tolerance import losses
 
 
-def simulate(options: Mapping[str, Any]) -> Row:
-    if options["prices"] and not options["shrink"]:
-        raise InputError("prices has a meaning only with shrink: true.")
-    read_max_rows(options)
-    source = open_cluster(options, KINDS)
+def simulate(parameters: Mapping[str, Any]) -> Row:
+    options = SimulateOptions.read(parameters)
+    source = open_cluster(parameters, TO_SIMULATE)
     return answer(source.snapshot, options) | {"server": source.server}
 
 
-def answer(snapshot: Snapshot, options: Mapping[str, Any]) -> Row:
+def answer(snapshot: Snapshot, options: SimulateOptions) -> Row:
     """The snapshot is left as it was."""
-    scope, profiles = Scope.from_options(options), read_scheduler_config(options["scheduler_config"])
+    scope = options.scope
     warnings = snapshot.warnings + check_scope(snapshot, scope)
     questions = Questions(options, snapshot)
-    labels, subject = questions.labels_to_tolerate(), questions.subject()
+    subject = questions.subject()
     with snapshot.transaction():
-        simulation = Simulation(snapshot, profiles)
-        found = Findings(before={node.name: node_state(node) for node in snapshot.nodes if scope.has_node(node)})
+        simulation = Simulation(snapshot, options.profiles)
+        found = Answers(before={node.name: node_state(node) for node in snapshot.nodes if scope.has_node(node)})
         _change(simulation, questions, scope, found)
-        if options["shrink"]:
-            _shrink(simulation, questions, options, profiles, scope, labels, found)
-        for label in labels:
+        if options.shrink:
+            _shrink(simulation, questions, options, found)
+        for label in options.tolerate:
             _tolerate(simulation, label, scope, found)
         if subject:
             _explain(simulation, subject, found)
         outcomes = [found.outcome, *(loss.outcome for _, loss in found.losses)]
         found.caveats += [*caveats.of_doubts(outcomes), *caveats.of_host_paths(snapshot, outcomes)]
-        result = result_of(snapshot, scope, found, read_max_rows(options))
+        result = result_of(snapshot, scope, found, options.max_rows)
     return result | {"warnings": warnings + simulation.scheduler.warnings}
 
 
-def _change(simulation: Simulation, questions: Questions, scope: Scope, found: Findings) -> None:
-    snapshot, doomed = simulation.snapshot, questions.nodes_to_remove()
-    doomed_names = {node.name for node in doomed}
-    incomplete = list(incomplete_statefulsets(snapshot, doomed_names))
+def _change(simulation: Simulation, questions: Questions, scope: Scope, found: Answers) -> None:
+    snapshot, removed = simulation.snapshot, questions.nodes_to_remove()
+    removed_names = {node.name for node in removed}
+    incomplete = list(incomplete_statefulsets(snapshot, removed_names))
     for pod in [pod for pod in snapshot.pods.values() if pod.terminating]:
         snapshot.drop(pod)
     pending = set(snapshot.pending)
     for model, number in questions.nodes_to_add():
         add_nodes(snapshot, model, number)
-    for daemon in [pod for node in doomed for pod in waiting_daemons(snapshot, node.name)]:
+    for daemon in [pod for node in removed for pod in waiting_daemons(snapshot, node.name)]:
         snapshot.drop(daemon)
     scalings = [Scaling(simulation, top, replicas) for top, replicas in questions.replicas()]
     before, refused = [len(scaling.pods()) for scaling in scalings], []
     scaled = {scaling.top.ref for scaling in scalings}
     catching_up = [Scaling(simulation, top, top.replicas or 0) for top in incomplete if top.ref not in scaled]
     for scaling in (*scalings, *catching_up):
-        refused += scaling.apply(doomed_names)
+        refused += scaling.apply(removed_names)
     waiting = [Arrival(snapshot.as_scheduled(pod), None, uid in pending) for uid, pod in snapshot.pending.items()]
-    lost = [pod for node in doomed for pod in node.pods.values() if not pod.belongs_to_node]
-    outcome = simulation.predict(node_set(doomed), simulation.baseline(), scope, waiting)
+    lost = [pod for node in removed for pod in node.pods.values() if not pod.belongs_to_node]
+    outcome = simulation.predict(node_set(removed), simulation.baseline(), scope, waiting)
     outcome.not_created += refused
-    simulation.enact(node_set(doomed), outcome)
+    simulation.enact(node_set(removed), outcome)
     found.outcome = outcome.within(scope)
     found.scaled = [
         (s, old, sum(bool(pod.node) for pod in s.pods()), s.headroom()) for s, old in zip(scalings, before, strict=True)
     ]
     found.caveats += caveats.of_order(outcome)
-    keys = caveats.vanished_keys(snapshot, (label for node in doomed for label in node.labels.items()))
+    keys = caveats.vanished_keys(snapshot, (label for node in removed for label in node.labels.items()))
     found.caveats += caveats.of_spread(snapshot, filter(scope.has_pod, lost), keys)
     found.caveats += caveats.of_autoscalers(snapshot, scaled)
 
 
-def _shrink(
-    simulation: Simulation,
-    questions: Questions,
-    options: Mapping[str, Any],
-    profiles: Profiles,
-    scope: Scope,
-    labels: list[str | None],
-    found: Findings,
-) -> None:
+def _shrink(simulation: Simulation, questions: Questions, options: SimulateOptions, found: Answers) -> None:
     # How long the drains would take is not the question, so no simulated watch runs into the timeout.
-    guards = Guards(
-        surge=options["surge"], allow_downtime=options["allow_downtime"], make_room=True, min_ready_seconds=0
-    )
-    rules = DrainRules(frozenset(), ignore_daemonsets=True, delete_emptydir_data=options["delete_emptydir_data"])
-    shrinking = Shrinking(simulation, profiles, scope, guards, rules, labels)
+    guards = Guards(surge=options.surge, allow_downtime=options.allow_downtime, make_room=True, min_ready_seconds=0)
+    rules = DrainRules(frozenset(), ignore_daemonsets=True, delete_emptydir_data=options.delete_emptydir_data)
+    shrinking = Shrinking(simulation, options.profiles, options.scope, guards, rules, options.tolerate)
     candidates = shrinking.candidates()
-    found.prices = questions.prices(candidates) if options["prices"] else None
+    found.prices = questions.prices(candidates) if options.prices else None
     found.removable, found.moves = shrinking.run(candidates, found.prices or {})
     found.why_needed, found.obstacles = shrinking.why_needed, shrinking.obstacles
     found.caveats += caveats.of_unread_volumes(simulation.snapshot) if found.removable else ()
     shrinking.enact(found.removable, found.moves)
 
 
-def _tolerate(simulation: Simulation, label: str | None, scope: Scope, found: Findings) -> None:
+def _tolerate(simulation: Simulation, label: str | None, scope: Scope, found: Answers) -> None:
     snapshot, cases = simulation.snapshot, losses(simulation, label, scope)
     found.losses += [(label, loss) for loss in cases]
     found.caveats += next(filter(None, (list(caveats.of_order(x.outcome, f"The loss of {x.name}")) for x in cases)), [])
@@ -124,16 +109,15 @@ def _tolerate(simulation: Simulation, label: str | None, scope: Scope, found: Fi
     found.caveats += caveats.of_spread(snapshot, placed, {HOSTNAME, label or HOSTNAME})
 
 
-def _explain(simulation: Simulation, subject: Ref, found: Findings) -> None:
+def _explain(simulation: Simulation, subject: Ref, found: Answers) -> None:
     """A workload stands for a pod of it that has no place, or else for one more replica."""
     snapshot = simulation.snapshot
 
     def is_meant(pod: Pod) -> bool:
         return subject in (Ref(pod.namespace, "Pod", pod.original.name), snapshot.workload_ref(pod))
 
-    waiting = [stuck.arrival.pod for stuck in found.outcome.stuck] + [
-        *map(snapshot.as_scheduled, snapshot.pending.values())
-    ]
+    waiting = [stuck.arrival.pod for stuck in found.outcome.stuck]
+    waiting += map(snapshot.as_scheduled, snapshot.pending.values())
     top = snapshot.controllers.get(subject)
     with snapshot.transaction():
         if pod := next(filter(is_meant, waiting), None):
@@ -146,6 +130,6 @@ def _explain(simulation: Simulation, subject: Ref, found: Findings) -> None:
             pod = new.pod if new else snapshot.as_scheduled(old)
         else:
             raise InputError(f"explain: {subject.namespace}/{subject} has no pod once the other changes are made.")
-        found.explained = pod, Explanation(snapshot, simulation.scheduler, pod).verdicts()
+        found.explained = pod, Explanation(snapshot, simulation.scheduler, pod).fits()
         if doubt := simulation.scheduler.doubt(pod):
             found.caveats.append(f"The explanation of {pod} may be incomplete: {doubt}.")

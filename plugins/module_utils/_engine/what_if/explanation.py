@@ -25,7 +25,7 @@ class FailedFilter(NamedTuple):
     effort: float  # how large a change the cure is. Taking a rule away counts as 1, and a request by the share cut.
 
 
-class NodeVerdict(NamedTuple):
+class NodeFit(NamedTuple):
     """What the scheduler makes of one node for one pod."""
 
     node: Node
@@ -38,21 +38,21 @@ class NodeVerdict(NamedTuple):
 
 
 class Explanation:
-    """The verdicts on a pod that is on no node."""
+    """Holds a pod that is on no node against each node."""
 
     def __init__(self, snapshot: Snapshot, scheduler: Scheduler, pod: Pod) -> None:
         self._snapshot = snapshot
         self._scheduler = scheduler
         self._pod = pod
 
-    def verdicts(self) -> list[NodeVerdict]:
+    def fits(self) -> list[NodeFit]:
         """The nodes that can take it, the best first. Then the others, by the size of the change that they need."""
         checks, scores = list(self._scheduler.checks(self._pod)), self._scores()
-        verdicts = []
+        fits = []
         for node in self._snapshot.nodes:
             faults = (each for fault, nodes in checks if not nodes & node.bit for each in self._failed(fault, node))
-            verdicts.append(NodeVerdict(node, list(dict.fromkeys(faults)), scores.get(node.name, {})))
-        return sorted(verdicts, key=lambda v: (sum(f.effort for f in v.faults), -sum(v.scores.values()), v.node.name))
+            fits.append(NodeFit(node, list(dict.fromkeys(faults)), scores.get(node.name, {})))
+        return sorted(fits, key=lambda n: (sum(f.effort for f in n.faults), -sum(n.scores.values()), n.node.name))
 
     def _scores(self) -> dict[str, dict[str, int]]:
         scheduler, pod = self._scheduler, self._pod

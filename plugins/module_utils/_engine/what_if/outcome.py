@@ -29,7 +29,7 @@ class Outage(NamedTuple):
 
 
 @dataclass(slots=True)
-class Aftermath:
+class Outcome:
     """The end of the scheduler's work on one queue of pods."""
 
     placed: dict[Arrival, str] = field(default_factory=dict)  # with the node
@@ -44,7 +44,7 @@ class Aftermath:
     narrowest: int | None = None
     counts: list[int] = field(default_factory=list)  # of unschedulable pods, in each order that was tried
 
-    def within(self, scope: Scope) -> Aftermath:
+    def within(self, scope: Scope) -> Outcome:
         """Without the pods and workloads of the namespaces that the scope leaves out."""
 
         def chosen(pods: list[Stuck]) -> list[Stuck]:

@@ -1,18 +1,24 @@
-"""The options of k8s_simulate, checked against the cluster that they ask about."""
+"""The options of k8s_simulate, and what they name in the cluster that they ask about."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 from ..cluster.constraints import ZONE
 from ..cluster.node import Node
 from ..cluster.pod import Pod, Ref
+from ..cluster.scope import Scope
+from ..cluster.selectors import Selector
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import Controller
 from ..config.fields import Fields, resembles
+from ..config.scheduler_config import read_scheduler_config
 from ..errors import InputError
 from ..results.misspellings import check_label, nearest, select_nodes
+from ..results.tables import read_max_rows
+from ..scheduler.profile import Profiles
 from ..wording import some
 from .scaling import SCALABLE
 
@@ -27,29 +33,71 @@ def instance_type(node: Node) -> str | None:
     return next((node.labels[key] for key in _INSTANCE_TYPE if key in node.labels), None)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SimulateOptions:
+    """The options of k8s_simulate, but for those that say which cluster to read and where to write the report."""
+
+    scope: Scope
+    profiles: Profiles
+    max_rows: int
+    remove_nodes: list[str]
+    remove_selector: Selector | None
+    add_nodes: dict[str, int]  # by the node that they are to be like
+    scale: dict[str, int]
+    tolerate: list[str | None]  # the keys of node labels. None stands for each node alone
+    shrink: bool
+    surge: bool
+    allow_downtime: bool
+    delete_emptydir_data: bool
+    prices: dict[str, float | None]  # by instance type
+    explain: str | None
+
+    @classmethod
+    def read(cls, parameters: Mapping[str, Any]) -> Self:
+        if parameters["prices"] and not parameters["shrink"]:
+            raise InputError("prices has a meaning only with shrink: true.")
+        if (selector := parameters["remove_selector"]) is not None and not selector.strip():
+            raise InputError("remove_selector is empty, which would choose every node. Give a selector, or omit it.")
+        labels = [{"node": None, "zone": ZONE}.get(word, word) for word in parameters["tolerate"] or ()]
+        if "" in labels:
+            raise InputError("tolerate has an empty entry. Give node, zone, or the key of a node label.")
+        prices = Fields(parameters["prices"], "prices")
+        return cls(
+            scope=Scope.from_options(parameters),
+            profiles=read_scheduler_config(parameters["scheduler_config"]),
+            max_rows=read_max_rows(parameters),
+            remove_nodes=parameters["remove_nodes"] or [],
+            remove_selector=Fields(parameters, "").selector_text("remove_selector") if selector else None,
+            add_nodes=_counts(Fields(parameters["add_nodes"], "add_nodes"), _MOST_NODES),
+            scale=_counts(Fields(parameters["scale"], "scale"), _MOST_PODS),
+            tolerate=list(dict.fromkeys(labels)),
+            prices={name: prices.number(name) for name in prices.raw},
+            **{
+                key: parameters[key] for key in ("shrink", "surge", "allow_downtime", "delete_emptydir_data", "explain")
+            },
+        )
+
+
 class Questions:
     """Finds what the options name. A name that is unknown is an error with the nearest spelling."""
 
-    def __init__(self, options: Mapping[str, Any], snapshot: Snapshot) -> None:
+    def __init__(self, options: SimulateOptions, snapshot: Snapshot) -> None:
         self._options = options
         self._snapshot = snapshot
+        for label in options.tolerate:
+            check_label(snapshot, "tolerate", label)
 
     def nodes_to_remove(self) -> list[Node]:
-        nodes = [self._node("remove_nodes", name) for name in self._options["remove_nodes"] or ()]
-        if (text := self._options["remove_selector"]) is not None:
-            if not text.strip():
-                raise InputError(
-                    "remove_selector is empty, which would choose every node. Give a selector, or omit it."
-                )
-            selector = Fields(self._options, "").selector_text("remove_selector")
+        nodes = [self._node("remove_nodes", name) for name in self._options.remove_nodes]
+        if (selector := self._options.remove_selector) is not None:
             nodes += select_nodes(self._snapshot, "remove_selector", selector)
         return list({node.name: node for node in nodes}.values())
 
     def nodes_to_add(self) -> list[tuple[Node, int]]:
-        return [(self._node("add_nodes", name), n) for name, n in self._counts("add_nodes", _MOST_NODES).items()]
+        return [(self._node("add_nodes", name), number) for name, number in self._options.add_nodes.items()]
 
     def replicas(self) -> list[tuple[Controller, int]]:
-        counts = self._counts("scale", _MOST_PODS)
+        counts = self._options.scale
         tops = {ref: top for ref, top in self._snapshot.controllers.items() if self._is_top(top)} if counts else {}
         found: dict[Ref, tuple[Controller, int]] = {}
         for name, replicas in counts.items():
@@ -61,20 +109,10 @@ class Questions:
             found[top.ref] = (top, replicas)
         return list(found.values())
 
-    def labels_to_tolerate(self) -> list[str | None]:
-        """None stands for each node alone."""
-        labels = [{"node": None, "zone": ZONE}.get(word, word) for word in self._options["tolerate"] or ()]
-        if "" in labels:
-            raise InputError("tolerate has an empty entry. Give node, zone, or the key of a node label.")
-        for label in labels:
-            check_label(self._snapshot, "tolerate", label)
-        return list(dict.fromkeys(labels))
-
     def prices(self, nodes: Collection[Node]) -> dict[str, float]:
         """By node. One price list may serve several clusters, so it may name types that this one lacks."""
-        given = Fields(self._options["prices"], "prices")
-        prices, by_node = {name: given.number(name) for name in given.raw}, {}
-        for node in nodes if prices else ():
+        prices, by_node = self._options.prices, {}
+        for node in nodes:
             if not (kind := instance_type(node)):
                 raise InputError(
                     f"prices: {node.name} has no label {_INSTANCE_TYPE[0]}; leave it out with node_selector."
@@ -86,7 +124,7 @@ class Questions:
 
     def subject(self) -> Ref | None:
         """The pod or the workload to explain."""
-        if not (name := self._options["explain"]):
+        if not (name := self._options.explain):
             return None
         snapshot = self._snapshot
         refs = {ref for ref, top in snapshot.controllers.items() if self._is_top(top)}
@@ -104,10 +142,10 @@ class Questions:
             raise InputError(f"{option}: there is no node {name}{nearest(name, [node.name for node in nodes])}")
         return nodes[name]
 
-    def _counts(self, option: str, most: int) -> dict[str, int]:
-        given = Fields(self._options[option], option)
-        counts = {name: given.integer(name, maximum=most) for name in given.raw}
-        return {name: given.fail(name, "needs a number") if n is None else n for name, n in counts.items()}
+
+def _counts(given: Fields, most: int) -> dict[str, int]:
+    counts = {name: given.integer(name, maximum=most) for name in given.raw}
+    return {name: given.fail(name, "needs a number") if n is None else n for name, n in counts.items()}
 
 
 def _find(option: str, name: str, known: Mapping[Ref, T], what: str) -> T:

@@ -14,7 +14,7 @@ from ..planning.admission import Admission
 from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer
 from .arrivals import Arrival, ordinal, replacement_for
-from .outcome import Aftermath, Stuck
+from .outcome import Outcome, Stuck
 
 # The scheduler weighs up to 100 nodes for each preemption. In a long queue we weigh fewer, and this many in all.
 _CANDIDATES, _ALL_CANDIDATES = 100, 1000
@@ -34,11 +34,11 @@ class Queue:
         self._placer = placer
         self._admission = admission
         self._chance = chance
-        self._outcome = Aftermath()
+        self._outcome = Outcome()
         self._doubts: dict[Arrival, str] = {}
         self._missing: dict[Ref, set[Pod]] = {}  # the pods of each ordered StatefulSet that have no node yet
 
-    def work_through(self, arrivals: Sequence[Arrival]) -> Aftermath:
+    def work_through(self, arrivals: Sequence[Arrival]) -> Outcome:
         """Pods are taken as they come. Those that fail are tried again, by priority, as long as others are bound."""
         waiting, bound = list(map(self._enter, arrivals)), -1
         while waiting and bound < len(self._outcome.placed):
@@ -61,7 +61,7 @@ class Queue:
         most = min(max(_ALL_CANDIDATES // len(arrivals), 1), _CANDIDATES)
         for arrival in arrivals:
             pod = arrival.pod
-            if pod.spec.gated or _likeness(pod) in hopeless or self._predecessor(arrival):
+            if pod.spec.gated or _signature(pod) in hopeless or self._predecessor(arrival):
                 left.append(arrival)
             elif feasible := self._scheduler.feasible(pod):
                 node = placer.best(pod, feasible, chance) if chance else placer.first(pod, feasible)
@@ -71,7 +71,7 @@ class Queue:
                 left += self._preempt(victims, pod)
                 self._bind(arrival, node, 1)
             else:
-                hopeless.add(_likeness(pod))
+                hopeless.add(_signature(pod))
                 left.append(arrival)
         return left
 
@@ -122,16 +122,16 @@ class Queue:
 
     def _conclude(self, waiting: list[Arrival]) -> None:
         outcome, scheduler, nodes = self._outcome, self._scheduler, self._snapshot.nodes
-        verdicts: dict[Hashable, tuple[str, bool]] = {}
+        reasons: dict[Hashable, tuple[str, bool]] = {}
         for arrival in waiting:
             pod = arrival.pod
-            if (likeness := _likeness(pod)) not in verdicts:
+            if (signature := _signature(pod)) not in reasons:
                 faults = scheduler.explain(pod, nodes.all) if nodes.all else "no node is left"
-                verdicts[likeness] = (
+                reasons[signature] = (
                     self._doubts[arrival] if pod.spec.gated else faults,
                     not scheduler.suited(pod),
                 )
-            reason, tied = verdicts[likeness]
+            reason, tied = reasons[signature]
             if before := self._predecessor(arrival):
                 tied |= not scheduler.suited(before)
                 outcome.not_created.append(Stuck(arrival, f"its StatefulSet waits until {before.name} is Ready", tied))
@@ -140,6 +140,6 @@ class Queue:
         outcome.uncertain = [Stuck(a, doubt) for a, doubt in self._doubts.items() if a in outcome.placed]
 
 
-def _likeness(pod: Pod) -> Hashable:
+def _signature(pod: Pod) -> Hashable:
     """The scheduler gives the same answer for pods that share this."""
     return pod.owner or pod.uid, pod.spec, pod.claims

@@ -16,8 +16,8 @@ from ..cluster.snapshot import Snapshot
 from ..planning.moves import Move
 from ..results.tables import Table, nested_limit, tabulate
 from ..wording import count, some
-from .explanation import NodeVerdict
-from .outcome import Aftermath, Outage, Stuck
+from .explanation import NodeFit
+from .outcome import Outage, Outcome, Stuck
 from .questions import instance_type
 from .scaling import Headroom, Scaling
 from .shortfalls import Shortfall
@@ -27,11 +27,11 @@ Row = dict[str, Any]
 
 
 @dataclass
-class Findings:
+class Answers:
     """All that the questions of one task have found."""
 
     before: dict[str, Row]  # the state of each node
-    outcome: Aftermath = field(default_factory=Aftermath)
+    outcome: Outcome = field(default_factory=Outcome)
     scaled: list[tuple[Scaling, int, int, Headroom]] = field(default_factory=list)  # with its pods before and after
     removable: list[Node] | None = None
     moves: list[Move] = field(default_factory=list)  # of the drain
@@ -39,7 +39,7 @@ class Findings:
     why_needed: dict[str, str] = field(default_factory=dict)  # by node
     obstacles: Counter[str] = field(default_factory=Counter)  # on how many nodes each reason keeps a pod
     losses: list[tuple[str | None, Loss]] = field(default_factory=list)  # with the label
-    explained: tuple[Pod, list[NodeVerdict]] | None = None
+    explained: tuple[Pod, list[NodeFit]] | None = None
     caveats: list[str] = field(default_factory=list)
 
 
@@ -48,10 +48,10 @@ def node_state(node: Node) -> Row:
     return {"pods": node.load(PODS), "requests_percent": shares}
 
 
-def result_of(snapshot: Snapshot, scope: Scope, found: Findings, max_rows: int) -> Row:
+def result_of(snapshot: Snapshot, scope: Scope, found: Answers, max_rows: int) -> Row:
     outcome, prices = found.outcome, found.prices
     losses = sorted(found.losses, key=lambda case: case[1].rank)
-    later = [loss.outcome for _, loss in losses] or [Aftermath()]
+    later = [loss.outcome for _, loss in losses] or [Outcome()]
     after = {node.name: node_state(node) for node in snapshot.nodes if scope.has_node(node)}
     removable = [
         {"name": node.name, "instance_type": instance_type(node), "price": prices[node.name] if prices else None}
@@ -98,14 +98,14 @@ def result_of(snapshot: Snapshot, scope: Scope, found: Findings, max_rows: int) 
         "moves": Table(moves, lambda move: pod(move[0]) | {"from_node": move[1], "to_node": move[2]}),
         "scaled": Table(found.scaled, lambda scaled: _scaled(*scaled)),
         "losses": Table(losses, lambda case: _loss(snapshot, case[0], case[1], nested_limit(max_rows))),
-        "explanation": Table(found.explained[1] if found.explained else [], _verdict),
+        "explanation": Table(found.explained[1] if found.explained else [], _fit),
         "nodes": Table(sorted(found.before | after, key=change), node_row),
     }
     result = {"changed": False, "msg": summary["message"], "summary": summary, "removable": removable}
     return tabulate(result | {"caveats": list(dict.fromkeys(found.caveats))}, tables, max_rows)
 
 
-def _sentences(found: Findings, losses: list[tuple[str | None, Loss]], summary: Row) -> Iterator[str]:
+def _sentences(found: Answers, losses: list[tuple[str | None, Loss]], summary: Row) -> Iterator[str]:
     outcome = found.outcome
     asks_more = losses or found.explained or found.removable is not None
     if outcome.shortfalls:
@@ -130,19 +130,19 @@ def _sentences(found: Findings, losses: list[tuple[str | None, Loss]], summary: 
         if trouble := "; ".join(filter(None, [_short(worst.outcome), _trouble(worst.outcome)])):
             yield f"The worst is that of {worst.name}: {trouble}."
     if found.explained:
-        pod, verdicts = found.explained
-        if fitting := sum(not verdict.faults for verdict in verdicts):
-            yield f"{pod} fits on {count(fitting, 'node')}, and scores best on {verdicts[0].node.name}."
+        pod, fits = found.explained
+        if fitting := sum(not fit.faults for fit in fits):
+            yield f"{pod} fits on {count(fitting, 'node')}, and scores best on {fits[0].node.name}."
         else:
-            cure = "".join(f" To place it on {best.node.name}, {best.cure}." for best in verdicts[:1])
+            cure = "".join(f" To place it on {best.node.name}, {best.cure}." for best in fits[:1])
             yield f"{pod} fits on no node.{cure}"
 
 
-def _short(outcome: Aftermath) -> str:
+def _short(outcome: Outcome) -> str:
     return some(map(str, outcome.shortfalls), "; ")
 
 
-def _trouble(outcome: Aftermath) -> str:
+def _trouble(outcome: Outcome) -> str:
     clauses = (
         (outcome.unschedulable, "pod", "would find no place"),
         (outcome.not_created, "pod", "would not be created"),
@@ -196,12 +196,12 @@ def _loss(snapshot: Snapshot, label: str | None, loss: Loss, most: int | None) -
     }
 
 
-def _verdict(verdict: NodeVerdict) -> Row:
+def _fit(fit: NodeFit) -> Row:
     return {
-        "node": verdict.node.name,
-        "fits": not verdict.faults,
-        "score": None if verdict.faults else sum(verdict.scores.values()),
-        "scores": verdict.scores,
-        "faults": [fault.what for fault in verdict.faults],
-        "cure": verdict.cure or None,
+        "node": fit.node.name,
+        "fits": not fit.faults,
+        "score": None if fit.faults else sum(fit.scores.values()),
+        "scores": fit.scores,
+        "faults": [fault.what for fault in fit.faults],
+        "cure": fit.cure or None,
     }

@@ -32,12 +32,12 @@ class Headroom(NamedTuple):
     runs_out: str | None  # None if there is room for MOST_ROOM
 
 
-def incomplete_statefulsets(snapshot: Snapshot, doomed: Container[str | None]) -> Iterator[Controller]:
+def incomplete_statefulsets(snapshot: Snapshot, removed: Container[str | None]) -> Iterator[Controller]:
     """Those that have yet to create some pods, since they wait for an earlier pod or for a namesake to terminate.
 
     A pod on a node that is down terminates only when that node is deleted, so its StatefulSet waits until then.
     """
-    down = {node.name for node in snapshot.nodes if not node.ready and node.name not in doomed}
+    down = {node.name for node in snapshot.nodes if not node.ready and node.name not in removed}
     for ref, top in snapshot.controllers.items():
         if ref.kind == "StatefulSet" and top.replicas and top.template and not top.deleting:
             pods = snapshot.siblings(ref)
@@ -65,10 +65,10 @@ class Scaling:
     def pods(self) -> list[Pod]:
         return [pod for owner in self._owners for pod in self._snapshot.siblings(owner.ref) if pod.active]
 
-    def apply(self, doomed: Container[str | None]) -> list[Stuck]:
-        """Drops the surplus, first on the doomed nodes, or adds pending pods. Returns those that are refused."""
+    def apply(self, removed: Container[str | None]) -> list[Stuck]:
+        """Drops the surplus, first on the removed nodes, or adds pending pods. Returns those that are refused."""
         snapshot, pods = self._snapshot, self.pods()
-        for pod in self._in_order_of_removal(pods, doomed)[: max(len(pods) - self.replicas, 0)]:
+        for pod in self._in_order_of_removal(pods, removed)[: max(len(pods) - self.replicas, 0)]:
             snapshot.drop(pod)
         for budget in snapshot.budgets_of(self._model):
             snapshot.put(replace(budget, expected=0))  # its status counts the replicas of today
@@ -118,14 +118,14 @@ class Scaling:
         ref = owner.ref
         return Pod("", ref.namespace, ref.name, template.labels, {}, Owner(ref, owner.uid), spec, template.claims)
 
-    def _in_order_of_removal(self, pods: list[Pod], doomed: Container[str | None]) -> list[Pod]:
+    def _in_order_of_removal(self, pods: list[Pod], removed: Container[str | None]) -> list[Pod]:
         if self.top.ref.kind == "StatefulSet":
             return sorted(pods, key=ordinal, reverse=True)
         crowd = Counter(pod.node for pod in pods)
         return sorted(
             pods,
             key=lambda pod: (
-                pod.node is not None and pod.node not in doomed,
+                pod.node is not None and pod.node not in removed,
                 pod.ready,
                 cost(pod, _DELETION_COST),
                 -crowd[pod.node],

@@ -20,7 +20,7 @@ from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer, precedence
 from ..scheduler.profile import Profiles
 from .arrivals import Arrival, ordinal, replacement_for
-from .outcome import Aftermath, Outage, Stuck
+from .outcome import Outage, Outcome, Stuck
 from .queue import Queue
 from .shortfalls import Shortfalls
 
@@ -71,7 +71,7 @@ class Simulation:
         placements: int = _PLACEMENTS,
         *,
         with_nodes: bool = True,
-    ) -> Aftermath:
+    ) -> Outcome:
         """For the loss of the nodes, and the other arrivals. The snapshot is left as it was.
 
         Without `with_nodes`, it does not matter where pods land, so nodes are scored only if room is tight.
@@ -95,7 +95,7 @@ class Simulation:
         outcome.shortfalls = before.shortfalls.after(nodes, lost, outcome.back)
         return outcome
 
-    def enact(self, nodes: NodeSet, outcome: Aftermath) -> None:
+    def enact(self, nodes: NodeSet, outcome: Outcome) -> None:
         """Leaves the snapshot as the loss of the nodes, with this outcome, would leave the cluster."""
         self.remove(self.snapshot.nodes.among(nodes))
         for arrival, node in outcome.placed.items():
@@ -111,7 +111,7 @@ class Simulation:
         refused = [Stuck(arrival, faults[arrival.pod]) for arrival in new.values() if arrival.pod in faults]
         return {old: arrival for old, arrival in new.items() if arrival.pod not in faults}, refused
 
-    def _in_many_orders(self, arrivals: list[Arrival], placements: int) -> Iterator[Aftermath]:
+    def _in_many_orders(self, arrivals: list[Arrival], placements: int) -> Iterator[Outcome]:
         """The scheduler binds pods faster than their owners create them, so priority does not decide who is first."""
         chance = Random(0)
         yield (first := self._try(arrivals, chance))
@@ -119,7 +119,7 @@ class Simulation:
             for number in range(1, min(placements // len(arrivals), _MOST_ORDERS)):
                 yield self._try(chance.sample(arrivals, len(arrivals)) if number > 1 else arrivals[::-1], chance)
 
-    def _try(self, arrivals: list[Arrival], chance: Random | None) -> Aftermath:
+    def _try(self, arrivals: list[Arrival], chance: Random | None) -> Outcome:
         with self.snapshot.transaction():
             return Queue(self.snapshot, self.scheduler, self.placer, self.admission, chance).work_through(arrivals)
 
@@ -133,18 +133,18 @@ class Simulation:
         return sorted(outages, key=lambda outage: (outage.recovers, -outage.pods, outage.workload))
 
 
-def _typical(outcomes: list[Aftermath], scope: Scope) -> Aftermath:
+def _typical(outcomes: list[Outcome], scope: Scope) -> Outcome:
     """Of the orders that end worst for the pods in scope, one with the commonest number of unschedulable pods."""
     seen = [outcome.within(scope) for outcome in outcomes] if len(outcomes) > 1 else outcomes
-    counts, gravities = [len(outcome.unschedulable) for outcome in seen], list(map(_gravity, seen))
-    gravest = max(gravities)
-    usual = mode(count for count, gravity in zip(counts, gravities, strict=True) if gravity == gravest)
-    chosen = outcomes[list(zip(counts, gravities, strict=True)).index((usual, gravest))]
+    counts, severities = [len(outcome.unschedulable) for outcome in seen], list(map(_severity, seen))
+    worst = max(severities)
+    usual = mode(count for count, severity in zip(counts, severities, strict=True) if severity == worst)
+    chosen = outcomes[list(zip(counts, severities, strict=True)).index((usual, worst))]
     chosen.counts = counts
     return chosen
 
 
-def _gravity(outcome: Aftermath) -> tuple[bool, bool, bool]:
+def _severity(outcome: Outcome) -> tuple[bool, bool, bool]:
     """A tied pod waits in every order, and must not hide the orders in which another pod does."""
     waiting = [*outcome.unschedulable, *outcome.not_created]
     return any(not stuck.tied for stuck in waiting), bool(waiting), bool(outcome.uncertain)

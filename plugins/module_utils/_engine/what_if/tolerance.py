@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..cluster.nodeset import NodeSet
 from ..cluster.scope import Scope
-from .outcome import Aftermath, Stuck
+from .outcome import Outcome, Stuck
 from .simulation import ENOUGH_ORDERS, Simulation
 
 # All the losses of one question share this many placements for trying further orders.
@@ -19,7 +19,7 @@ class Loss(NamedTuple):
 
     name: str  # of the node, or the label's value
     nodes: NodeSet
-    outcome: Aftermath
+    outcome: Outcome
 
     @property
     def homeless(self) -> list[Stuck]:
