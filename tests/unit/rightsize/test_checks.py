@@ -5,8 +5,8 @@ import pytest
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.planning.admission import Admission
 from plugins.module_utils._engine.planning.holds import Hold
-from plugins.module_utils._engine.rightsize.obstacles import check_patch, hindrance, risk_of_loss
-from plugins.module_utils._engine.rightsize.record import ANNOTATION, Record, State, decode_record
+from plugins.module_utils._engine.rightsize.obstacles import check_patch, risk_of_loss, why_not_patched
+from plugins.module_utils._engine.rightsize.record import ANNOTATION, PatchState, Record, decode_record
 from plugins.module_utils._engine.rightsize.rollout_room import Room
 from plugins.module_utils._engine.sizing.patches import read_patches
 from tests.builder import Cluster, anti_affinity
@@ -29,7 +29,7 @@ def patch(**given):
 
 
 def why_not(workload, cpu="1", allow_downtime=False):
-    return hindrance(target(workload), patch(cpu=cpu).values, allow_downtime=allow_downtime) or ""
+    return why_not_patched(target(workload), patch(cpu=cpu).values, allow_downtime=allow_downtime) or ""
 
 
 def room_in(c):
@@ -46,7 +46,7 @@ def risk(c, workload, holds=()):
 
 
 def fail(workload, **applied):
-    record = Record(State.failed, dict.fromkeys(patch(**applied).values), patch(**applied).values)
+    record = Record(PatchState.failed, dict.fromkeys(patch(**applied).values), patch(**applied).values)
     workload.owner["metadata"].setdefault("annotations", {})[ANNOTATION] = record.encode()
 
 
@@ -120,8 +120,8 @@ def test_values_that_cost_a_pod_are_not_tried_again(c):
 
     assert why_not(web, cpu="1050m").endswith(f"kubectl -n default annotate deployment/web {ANNOTATION}-")
     assert not why_not(web, cpu="1500m")
-    assert hindrance(target(web), patch(cpu="1", memory="1Gi").values, allow_downtime=False)
-    assert not hindrance(target(web), patch(memory="1Gi").values, allow_downtime=False)
+    assert why_not_patched(target(web), patch(cpu="1", memory="1Gi").values, allow_downtime=False)
+    assert not why_not_patched(target(web), patch(memory="1Gi").values, allow_downtime=False)
 
 
 @pytest.mark.parametrize("unready", [0, 1])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from plugins.module_utils._engine.rightsize.record import Record, State
+from plugins.module_utils._engine.rightsize.record import PatchState, Record
 from plugins.module_utils._engine.rightsize.rollout_plan import Terms, plan_rollout
 from plugins.module_utils._engine.sizing.patches import Setting
 from tests.builder import Cluster
@@ -141,7 +141,9 @@ def test_each_new_pod_proves_itself_for_as_long_as_in_a_drain(c):
 def test_undoing_leaves_what_somebody_else_has_set_and_the_limit_that_it_needs(c):
     cpu, request = (Setting("containers", "app", "requests", resource) for resource in ("cpu", "memory"))
     limit = request._replace(side="limits")
-    record = Record(State.rolling, {cpu: "1", request: "1Gi", limit: "1Gi"}, {cpu: "2", request: "2Gi", limit: "2Gi"})
+    record = Record(
+        PatchState.rolling, {cpu: "1", request: "1Gi", limit: "1Gi"}, {cpu: "2", request: "2Gi", limit: "2Gi"}
+    )
     web = target(c.deployment("web", on=ONE))
 
     assert replace(web, values=record.applied | {request: "512Mi"}).undoing(record) == {cpu: "1", limit: "1Gi"}

@@ -7,7 +7,7 @@ import pytest
 from plugins.module_utils._engine.cluster.pod import ContainerStatus
 from plugins.module_utils._engine.errors import ApiError
 from plugins.module_utils._engine.rightsize.outcome import WorkloadOutcome
-from plugins.module_utils._engine.rightsize.record import Record, State
+from plugins.module_utils._engine.rightsize.record import PatchState, Record
 from plugins.module_utils._engine.rightsize.rollout import Rollouts
 from plugins.module_utils._engine.rightsize.rollout_plan import Terms
 from plugins.module_utils._engine.rightsize.target import decode_target
@@ -35,8 +35,8 @@ class SlowWorkload:
         return None
 
 
-@pytest.mark.parametrize(("min_ready_seconds", "verdict"), [(600, "patched"), (0, "restored")])
-def test_a_workloads_own_min_ready_seconds_is_not_counted_against_it(min_ready_seconds, verdict):
+@pytest.mark.parametrize(("min_ready_seconds", "kind"), [(600, "patched"), (0, "restored")])
+def test_a_workloads_own_min_ready_seconds_is_not_counted_against_it(min_ready_seconds, kind):
     c, clock = Cluster(), HurriedClock()
     c.node("a")
     target = decode_target("Deployment", c.deployment("web", on={"a": 1}, min_ready_seconds=min_ready_seconds).owner)
@@ -44,9 +44,9 @@ def test_a_workloads_own_min_ready_seconds_is_not_counted_against_it(min_ready_s
     rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, 400, Terms(min_ready_seconds=0).min_ready)
     outcome = WorkloadOutcome(target.ref)
 
-    rollouts.see_through(target, Record(State.rolling, target.values, target.values), outcome)
+    rollouts.follow_or_undo(target, Record(PatchState.rolling, target.values, target.values), outcome)
 
-    assert outcome.verdict == verdict
+    assert outcome.kind == kind
 
 
 class StartingWorkload(SlowWorkload):
@@ -65,14 +65,14 @@ class StartingWorkload(SlowWorkload):
 
 
 @pytest.mark.parametrize(
-    ("waiting", "ended", "verdict", "reason"),
+    ("waiting", "ended", "kind", "reason"),
     [
         (None, "Error", "patched", ""),
         ("CrashLoopBackOff", "Error", "restored", "The container app crashed"),
         (None, "OOMKilled", "restored", "The container app was OOM-killed"),
     ],
 )
-def test_one_restart_before_the_first_ready_is_no_failure_as_in_a_move(waiting, ended, verdict, reason):
+def test_one_restart_before_the_first_ready_is_no_failure_as_in_a_move(waiting, ended, kind, reason):
     c, clock = Cluster(), HurriedClock()
     c.node("a")
     target = decode_target("Deployment", c.deployment("web", on={"a": 1}).owner)
@@ -81,14 +81,16 @@ def test_one_restart_before_the_first_ready_is_no_failure_as_in_a_move(waiting, 
     rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, 300, Terms().min_ready)
     outcome = WorkloadOutcome(target.ref)
 
-    rollouts.see_through(target, Record(State.rolling, target.values, target.values), outcome)
+    rollouts.follow_or_undo(target, Record(PatchState.rolling, target.values, target.values), outcome)
 
-    assert (outcome.verdict, (outcome.reason or "").partition(" in the new pod")[0]) == (verdict, reason)
+    assert (outcome.kind, (outcome.reason or "").partition(" in the new pod")[0]) == (kind, reason)
 
 
 def test_broken_pods_that_a_budget_keeps_come_with_the_command_that_replaces_them():
     class Refusing:
-        def request(self, *asked):
+        timeout = 30
+
+        def request(self, *asked, **settings):
             raise ApiError("It would violate the budget.", 429)
 
     c = Cluster()

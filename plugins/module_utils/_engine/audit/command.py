@@ -133,8 +133,7 @@ def _container(subject: Subject, container: Container) -> Row:
         "pinned_cores": pinned_cores(spec, container),
     }
     demand = subject.demand.get(container.name)
-    template = subject.snapshot.template_of(subject.newest)
-    if template and all(stated.name != container.name for stated in template.spec.containers):
+    if subject.is_injected(container.name):
         row["injected"] = True
     return row | ({"usage": _quantities(demand.use)} if demand else {})
 

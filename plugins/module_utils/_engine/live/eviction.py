@@ -55,7 +55,7 @@ class Eviction:
     def attempt(self, version: str) -> float | None:
         """Returns the seconds to wait before the next attempt, or None if there is to be none."""
         self.asked_at = self._clock.now()
-        answer = self._answer = _request(self._api, self._pod, version, self._grace_period)
+        answer = self._answer = request_eviction(self._api, self._pod, version, self._grace_period)
         if answer.verdict == "unclear":
             self.doubt = answer
         wait, self._pause = max(self._pause, answer.retry_after), min(2 * self._pause, _LONGEST_PAUSE)
@@ -76,7 +76,7 @@ class Eviction:
         return self.doubt or answer
 
 
-def _request(api: Api, pod: Pod, version: str, grace_period: int | None) -> Answer:
+def request_eviction(api: Api, pod: Pod, version: str = "", grace_period: int | None = None) -> Answer:
     """The uid makes it safe to repeat, since it can never hit a namesake.
 
     The API server also grants the eviction of a pod that is already terminating. The resourceVersion makes it refuse

@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..api.clock import Clock
-from ..errors import InputError
+from ..api.connection import connect
+from ..live.session import Session
 from ..planning.plan import Halt
-from ..sizing.patches import Values, read_patches, read_refs
+from ..sizing.patches import Values
 from ..wording import count, some
+from .options import RightsizeOptions
 from .outcome import WorkloadOutcome, sentence
 from .patch_files import write_patches
 from .run import RightsizingRun
@@ -21,56 +23,44 @@ _WORDS = {"not_started": "not started", "skipped": "left alone"}
 
 
 def rightsize(
-    options: Mapping[str, Any],
+    params: Mapping[str, Any],
     *,
     check_mode: bool,
     with_diff: bool = False,
     progress: Callable[[str], None] = lambda line: None,
     clock: Clock | None = None,
 ) -> Row:
-    _check(options)
-    rows = options["workloads"]
-    if options["output_dir"] is not None:
-        outcomes = write_patches(options["output_dir"], read_patches(rows), check_mode=check_mode)
+    options = RightsizeOptions.read(params)
+    if options.output_dir:
+        outcomes = write_patches(options.output_dir, options.patches, check_mode=check_mode)
         return _result(outcomes, None, with_diff=with_diff) | {"server": None}
-    refs, patches = (read_refs(rows), []) if options["restore"] else ([], read_patches(rows))
-    run = RightsizingRun(options, check_mode, clock or Clock(), progress)
-    if options["restore"]:
-        run.restore(refs)
-    else:
-        run.apply(patches)
-    result = _result(list(run.outcomes.values()), run.halt, with_diff=with_diff)
-    return result | {"server": run.server, "warnings": list(dict.fromkeys(run.warnings + result["warnings"]))}
-
-
-def _check(options: Mapping[str, Any]) -> None:
-    times = (
-        ("ready_timeout", options["ready_timeout"], 1),
-        ("min_ready_seconds", options["min_ready_seconds"] or 0, 0),
+    api = connect(params)
+    warnings: list[str] = []
+    session = Session(
+        api, clock or Clock(), options.lock_namespace, dry=check_mode, warn=warnings.append, progress=progress
     )
-    for name, seconds, least in times:
-        if seconds is None or seconds < least:
-            raise InputError(f"{name} must be a number of seconds, at least {least}, not {seconds}.")
-    if options["workloads"] is None:
-        raise InputError("workloads must be a list of the rows that k8s_qos_audit returns as workloads.")
-    if options["output_dir"] is not None and not options["output_dir"].strip():
-        raise InputError("output_dir is empty. Name a folder, or leave the option out to patch the cluster.")
-    if options["output_dir"] and options["restore"]:
-        raise InputError("restore works on a cluster, so it cannot be used with output_dir.")
+    run = RightsizingRun(session, options)
+    if options.to_restore is None:
+        run.apply(options.patches)
+    else:
+        run.restore(options.to_restore)
+    result = _result(list(run.outcomes.values()), run.halt, with_diff=with_diff)
+    return result | {"server": api.server, "warnings": list(dict.fromkeys(warnings + result["warnings"]))}
 
 
 def _result(outcomes: Sequence[WorkloadOutcome], halt: Halt | None, *, with_diff: bool) -> Row:
-    counts = Counter(outcome.verdict for outcome in outcomes)
-    tally = ", ".join(f"{number} {_WORDS.get(verdict, verdict)}" for verdict, number in counts.items())
+    counts = Counter(outcome.kind for outcome in outcomes)
+    tally = ", ".join(f"{number} {_WORDS.get(kind, kind)}" for kind, number in counts.items())
     message = f"{count(len(outcomes), 'workload')}: {tally}."
     if not outcomes:
         message = "Nothing to do: no row has a patch. The audit's summary.sizing.message says why."
     warnings = []
-    if skipped := [outcome for outcome in outcomes if outcome.verdict == "skipped"]:
-        warnings.append(f"Left alone: {some((f'{_name(each)}: {each.reason}' for each in skipped), ' ')}")
+    if skipped := [outcome for outcome in outcomes if outcome.kind == "skipped"]:
+        warnings.append(f"Left alone: {some((f'{each.name}: {each.reason}' for each in skipped), ' ')}")
     failed = bool(halt and halt.stopped in ("not_ready", "error"))
     if halt:
-        message += f" Stopped ({halt.stopped}): {sentence(str(halt))}"
+        # A stop for pods that are not Ready comes with whole sentences.
+        message += f" Stopped ({halt.stopped}): {halt if halt.stopped == 'not_ready' else sentence(str(halt))}"
         warnings += [] if failed else [f"The run stopped: {halt}."]
     result = {
         "changed": any(outcome.changed for outcome in outcomes),
@@ -83,15 +73,11 @@ def _result(outcomes: Sequence[WorkloadOutcome], halt: Halt | None, *, with_diff
     return result | ({"diff": _diff(outcomes)} if with_diff else {})
 
 
-def _name(outcome: WorkloadOutcome) -> str:
-    return f"{outcome.ref.namespace}/{outcome.ref}"
-
-
 def _row(outcome: WorkloadOutcome) -> Row:
     return {
         "namespace": outcome.ref.namespace,
         "workload": str(outcome.ref),
-        "outcome": outcome.verdict,
+        "outcome": outcome.kind,
         "reason": outcome.reason,
         "changes": [
             {
@@ -108,10 +94,10 @@ def _row(outcome: WorkloadOutcome) -> Row:
 
 def _diff(outcomes: Sequence[WorkloadOutcome]) -> dict[str, str]:
     def lines(outcome: WorkloadOutcome, values: Values) -> str:
-        return "".join(f"{_name(outcome)} {setting}: {quantity}\n" for setting, quantity in values.items() if quantity)
+        return "".join(f"{outcome.name} {setting}: {quantity}\n" for setting, quantity in values.items() if quantity)
 
     # A patch that failed and was undone has left no difference.
-    lasting = [each for each in outcomes if each.changed and each.verdict != "failed" and not each.undone]
+    lasting = [each for each in outcomes if each.changed and each.kind != "failed" and not each.undone]
     return {
         "before": "".join(lines(each, each.before) for each in lasting),
         "after": "".join(lines(each, each.after) for each in lasting),

@@ -8,7 +8,8 @@ from ..cluster.snapshot import Snapshot
 from ..errors import InputError
 from ..planning.holds import Hold, holds_in_force
 from ..sizing.patches import Patch, Values, amount, check_containers, check_limits
-from .record import ANNOTATION, State, decode_record
+from .outcome import EndsInCommand
+from .record import ANNOTATION, PatchState, decode_record
 from .target import Target
 
 BY_HAND = "Write the patch with output_dir and apply it yourself"
@@ -25,7 +26,7 @@ def check_patch(patch: Patch, target: Target) -> None:
         raise InputError(f"workloads ({patch.ref.namespace}/{patch.ref}): {error}.") from None
 
 
-def hindrance(target: Target, values: Values, *, allow_downtime: bool) -> str | None:
+def why_not_patched(target: Target, values: Values, *, allow_downtime: bool) -> str | None:
     return (
         target.manager
         or _failed_before(target, values)
@@ -76,7 +77,7 @@ def _neighbour_is_down(target: Target, snapshot: Snapshot) -> str | None:
         is_neighbour = ref.namespace == target.ref.namespace and ref != target.ref and ref.kind != "ReplicaSet"
         if is_neighbour and other.ready < (other.replicas or other.daemons):
             record = decode_record(other.annotations.get(ANNOTATION))
-            if record and record.state is State.failed:
+            if record and record.state is PatchState.failed:
                 return (
                     f"Its rollout stops a pod first, and {ref} in this namespace is still short of pods after a patch "
                     "that failed. Run again when that has recovered"
@@ -113,13 +114,13 @@ def _unsettled(target: Target) -> str | None:
 
 def _failed_before(target: Target, values: Values) -> str | None:
     record = target.record
-    if not record or record.state is not State.failed or not (shared := values.keys() & record.applied.keys()):
+    if not record or record.state is not PatchState.failed or not (shared := values.keys() & record.applied.keys()):
         return None
     for setting in shared:
         failed = amount(setting, record.applied[setting]) or 0
         if abs((amount(setting, values[setting]) or 0) - failed) > _ALIKE * failed:
             return None
-    return (
+    return EndsInCommand(
         "Much the same values failed before, and cost it a pod. To try them again, first run: "
         f"kubectl -n {target.ref.namespace} annotate {str(target.ref).lower()} {ANNOTATION}-"
     )

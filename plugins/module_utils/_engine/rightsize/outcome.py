@@ -8,7 +8,7 @@ from typing import Literal
 from ..cluster.pod import Ref
 from ..sizing.patches import Values
 
-Verdict = Literal["written", "planned", "patched", "unchanged", "skipped", "restored", "failed", "not_started"]
+OutcomeKind = Literal["written", "planned", "patched", "unchanged", "skipped", "restored", "failed", "not_started"]
 
 
 @dataclass(slots=True)
@@ -16,7 +16,7 @@ class WorkloadOutcome:
     """One workload's part of a run. It is filled in as the run goes, so that it is true wherever the run ends."""
 
     ref: Ref
-    verdict: Verdict = "not_started"
+    kind: OutcomeKind = "not_started"
     reason: str | None = None
     before: Values = field(default_factory=dict)
     after: Values = field(default_factory=dict)  # the values that were asked for, where they differ
@@ -24,10 +24,17 @@ class WorkloadOutcome:
     changed: bool = False
     undone: bool = False  # the patch failed, and the workload has its old values again
 
-    def conclude(self, verdict: Verdict, reason: str | None = None) -> None:
-        self.verdict, self.reason = verdict, reason and sentence(reason)
+    @property
+    def name(self) -> str:
+        return f"{self.ref.namespace}/{self.ref}"
+
+    def conclude(self, kind: OutcomeKind, reason: str | None = None) -> None:
+        self.kind, self.reason = kind, reason and sentence(reason)
+
+
+class EndsInCommand(str):
+    """Words that end in a command. People copy that, so no full stop may follow."""
 
 
 def sentence(text: str) -> str:
-    """With a full stop, unless it ends in a command, which people copy."""
-    return text if "run: kubectl " in text else f"{text.rstrip('.')}."
+    return str(text) if isinstance(text, EndsInCommand) else f"{text.rstrip('.')}."

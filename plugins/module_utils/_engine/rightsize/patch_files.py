@@ -25,7 +25,7 @@ def write_patches(folder: str, patches: Sequence[Patch], *, check_mode: bool) ->
     planned = [_plan(Path(folder).absolute(), patch) for patch in patches]
     for outcome, text in planned:
         outcome.conclude("unchanged" if not outcome.changed else "planned" if check_mode else "written")
-        if outcome.verdict == "written":
+        if outcome.kind == "written":
             _replace(Path(str(outcome.file)), text)
     return [outcome for outcome, _ in planned]
 

@@ -26,7 +26,7 @@ class Override(NamedTuple):
 Pacing = dict[str, Override]
 
 
-class State(StrEnum):
+class PatchState(StrEnum):
     """How far the last patch of a workload has come."""
 
     rolling = "rolling"
@@ -43,7 +43,7 @@ class Record:
     there, and takes them back in `kubectl rollout undo`.
     """
 
-    state: State
+    state: PatchState
     previous: Values
     applied: Values
     pacing: Pacing = field(default_factory=dict)
@@ -51,12 +51,12 @@ class Record:
 
     @property
     def unfinished(self) -> bool:
-        return self.state in (State.rolling, State.restoring)
+        return self.state in (PatchState.rolling, PatchState.restoring)
 
-    def ended(self, state: State) -> Record | None:
+    def ended(self, state: PatchState) -> Record | None:
         """What is left afterwards. A restoring leaves no record, unless it failed and the earlier patch stands."""
         if self.reverts:
-            return None if state is State.done else Record(State.done, self.applied, self.previous)
+            return None if state is PatchState.done else Record(PatchState.done, self.applied, self.previous)
         return replace(self, state=state, pacing={})
 
     def encode(self) -> str:
@@ -71,7 +71,11 @@ def decode_record(text: str | None) -> Record | None:
         raw = json.loads(text or "")
         pacing = {name: Override(own, int(ours)) for name, (own, ours) in raw.get("pacing", {}).items()}
         record = Record(
-            State(raw["state"]), _decode(raw["previous"]), _decode(raw["applied"]), pacing, bool(raw.get("reverts"))
+            PatchState(raw["state"]),
+            _decode(raw["previous"]),
+            _decode(raw["applied"]),
+            pacing,
+            bool(raw.get("reverts")),
         )
     except (ValueError, LookupError, TypeError, AttributeError, InputError):
         return None

@@ -14,8 +14,8 @@ from ..planning.plan import Halt
 from ..rules.health import Health, describe, has_crashed, has_proved_itself, oom_killed_containers
 from ..sizing.patches import Values, amount
 from ..wording import some
-from .outcome import WorkloadOutcome
-from .record import Record, State
+from .outcome import EndsInCommand, WorkloadOutcome
+from .record import PatchState, Record
 from .target import Target
 from .workloads import ContestedError, Workloads
 
@@ -25,7 +25,7 @@ _CONTESTS = 3  # how often we work out again what is still ours, if somebody els
 
 @dataclass(slots=True)
 class Rollouts:
-    """Sees one workload at a time through a change of its resources. Times are in seconds."""
+    """Follows the rollout of one workload at a time, and undoes a patch that fails. Times are in seconds."""
 
     workloads: Workloads
     clock: Clock
@@ -34,7 +34,7 @@ class Rollouts:
     ready_timeout: float
     min_ready: Callable[[Target], float]  # for which each new pod must be Ready
 
-    def see_through(
+    def follow_or_undo(
         self,
         target: Target,
         record: Record,
@@ -48,7 +48,7 @@ class Rollouts:
         """
         outcome.conclude("failed", "The run ended during its rollout. The next run finishes or restores it")
         try:
-            fault = None if target.ref.kind == "CronJob" else self._follow(target, record, known or {})
+            failure = None if target.ref.kind == "CronJob" else self._watch(target, record, known or {})
         except Halt as halt:
             # Nobody will watch these pods any more.
             self._put_back(self.workloads.refresh(target), record)
@@ -58,14 +58,14 @@ class Rollouts:
         if not fresh.still_ours(record):
             self.workloads.write(fresh, {}, earlier)
             outcome.conclude("failed", "Something else replaced all our values during the rollout, so we left it alone")
-        elif fault:
-            self.say(target, f"{fault}. Restoring the old values")
-            outcome.conclude("failed", f"{fault}. The next run restores it")
+        elif failure:
+            self.say(target, f"{failure}. Restoring the old values")
+            outcome.conclude("failed", f"{failure}. The next run restores it")
             outcome.undone = True
             older = self.workloads.pods(fresh)[1]
             cost_a_pod = sum(pod.active for pod in older) < fresh.replicas
-            final = record.ended(State.failed) if cost_a_pod or record.reverts else earlier
-            self.restore(fresh, record, outcome, f"{fault}. ", final, healthy=target.available)
+            final = record.ended(PatchState.failed) if cost_a_pod or record.reverts else earlier
+            self.restore(fresh, record, outcome, f"{failure}. ", final, healthy=target.available)
         else:
             self.keep(fresh, record, outcome)
             return True
@@ -73,7 +73,7 @@ class Rollouts:
 
     def keep(self, target: Target, record: Record, outcome: WorkloadOutcome) -> None:
         """Ends a patch that has held."""
-        self.workloads.write(target, {}, record.ended(State.done))
+        self.workloads.write(target, {}, record.ended(PatchState.done))
         note = "Its next Job gets the new values" if target.ref.kind == "CronJob" else None
         if changed := target.differing(record.applied):
             note = f"Something else changed {some(map(str, changed))} meanwhile, and that stands"
@@ -89,27 +89,28 @@ class Rollouts:
         if left := target.differing(record.previous):
             said += f" (other than {some(map(str, left))}, because of somebody else's change)"
         outcome.conclude("failed", f"{said}, but the run ended before it recovered")
-        fault = None if target.ref.kind == "CronJob" else self._recover(target, healthy)
-        if not fault:
+        failure = None if target.ref.kind == "CronJob" else self._recover(target, healthy)
+        if not failure:
             outcome.conclude("failed" if record.reverts else "restored", f"{said}, and it has recovered")
         else:
-            outcome.conclude("failed", f"{said}, but it has not recovered: {fault}")
-            final = record.ended(State.failed)
+            said += f", but it has not recovered: {failure}"
+            outcome.conclude("failed", EndsInCommand(said) if isinstance(failure, EndsInCommand) else said)
+            final = record.ended(PatchState.failed)
         # Even without a recovery, the restoring is over: later runs must not be held up by this workload.
         self.workloads.write(self.workloads.refresh(target), {}, final)
-        return not fault
+        return not failure
 
     def _put_back(self, target: Target, record: Record) -> Target:
         """The old values need not prove themselves, so only the bounds on the number of pods stay in force."""
         bounds = {name: override for name, override in record.pacing.items() if name in ("maxSurge", "maxUnavailable")}
-        restoring = replace(record, state=State.restoring, pacing=bounds)
+        restoring = replace(record, state=PatchState.restoring, pacing=bounds)
         for _ in range(_CONTESTS):
             with suppress(ContestedError):
                 return self.workloads.write(target, target.undoing(record), restoring)
             target = self.workloads.refresh(target)
         return self.workloads.write(target, target.undoing(record), restoring)
 
-    def _follow(self, target: Target, record: Record, known: Mapping[str, Health]) -> str | None:
+    def _watch(self, target: Target, record: Record, known: Mapping[str, Health]) -> str | None:
         """Returns what went wrong. Each new pod that becomes Ready renews the time, since large workloads take long."""
         now, min_ready = self.clock.monotonic, self.min_ready(target)
         patience = self.ready_timeout + max(min_ready, target.min_ready)

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from ..api.clock import Clock
-from ..api.connection import connect
 from ..api.resources import RESOURCES
 from ..cluster.pod import Ref
 from ..errors import ClusterError, InputError
-from ..live.admission import DryRunReviewer
-from ..live.cancellation import Cancellation
-from ..live.lease import PAUSED, Lease
-from ..live.rights import Right, foresee, foresee_lease, require
-from ..planning.admission import Admission
+from ..live.lease import PAUSED
+from ..live.rights import Right, require
+from ..live.session import Session
 from ..planning.plan import Halt
 from ..rules.health import Health, has_proved_itself
 from ..sizing.patches import Patch, Values
 from ..sources.kinds import TO_RESIZE
 from ..sources.listing import read_cluster
 from ..wording import some
-from .obstacles import check_patch, hindrance, no_rollout, outage, risk_of_loss
+from .obstacles import check_patch, no_rollout, outage, risk_of_loss, why_not_patched
+from .options import RightsizeOptions
 from .outcome import WorkloadOutcome, sentence
-from .record import ANNOTATION, Pacing, Record, State, decode_record
+from .record import ANNOTATION, Pacing, PatchState, Record, decode_record
 from .rollout import Rollouts, has_held
-from .rollout_plan import Terms, plan_rollout
+from .rollout_plan import plan_rollout
 from .rollout_room import Room
 from .target import Target
 from .workloads import Workloads
@@ -40,23 +36,13 @@ _UNFINISHED = (
 class RightsizingRun:
     """Patches or restores workloads one at a time, and stops at the first that fails."""
 
-    def __init__(
-        self, options: Mapping[str, Any], check_mode: bool, clock: Clock, progress: Callable[[str], None]
-    ) -> None:
+    def __init__(self, session: Session, options: RightsizeOptions) -> None:
         self.outcomes: dict[Ref, WorkloadOutcome] = {}
-        self.warnings: list[str] = []
         self.halt: Halt | None = None
-        self._check_mode, self._clock, self._progress = check_mode, clock, progress
-        self._terms = Terms(options["allow_downtime"], options["delete_emptydir_data"], options["min_ready_seconds"])
-        self._lock_namespace = options["lock_namespace"]
-        self._api = connect(options)
-        clock.follow(self._api.clock)
-        self.server = self._api.server
-        self._workloads = Workloads(self._api)
-        self._cancellation = Cancellation()
-        self._lease = Lease(self._api, self._lock_namespace, clock, self._pause)
+        self._session, self._terms = session, options.terms
+        self._workloads = Workloads(session.api)
         self._rollouts = Rollouts(
-            self._workloads, clock, self._pause, self._say, options["ready_timeout"], self._terms.min_ready
+            self._workloads, session.clock, session.pause, self._say, options.ready_timeout, self._terms.min_ready
         )
         self._known_room: Room | None = None
         self._unrestored: list[WorkloadOutcome] = []  # those whose pods are in trouble with our values
@@ -65,35 +51,36 @@ class RightsizingRun:
         for patch in patches:
             check_patch(patch, self._find(patch.ref))
         values = {patch.ref: patch.values for patch in patches}
-        self._go(list(values), lambda target, outcome: self._apply(target, values[target.ref], outcome), resume=True)
+        self._run(list(values), lambda target, outcome: self._apply(target, values[target.ref], outcome), resume=True)
 
     def restore(self, refs: Sequence[Ref]) -> None:
         for ref in refs:
             self._find(ref)
-        self._go(refs, self._restore, resume=False)
+        self._run(refs, self._restore, resume=False)
         if self._unrestored and not self.halt:
-            causes = (f"{each.ref.namespace}/{each.ref}: {each.reason}" for each in self._unrestored)
-            self.halt = Halt("not_ready", f"Pods are down, and still have our values. {some(causes, ' ')}")
+            causes = (f"{each.name}: {each.reason}" for each in self._unrestored)
+            self.halt = Halt("not_ready", sentence(f"Pods are down, and still have our values. {some(causes, ' ')}"))
 
     def _find(self, ref: Ref) -> Target:
         if target := self._workloads.find(ref):
             return target
-        raise InputError(f"workloads: there is no {ref} in the namespace {ref.namespace} on {self.server}.")
+        raise InputError(
+            f"workloads: there is no {ref} in the namespace {ref.namespace} on {self._session.api.server}."
+        )
 
-    def _go(self, refs: Sequence[Ref], step: Callable[[Target, WorkloadOutcome], None], *, resume: bool) -> None:
-        self.outcomes = {ref: WorkloadOutcome(ref) for ref in refs}
+    def _run(self, refs: Sequence[Ref], step: Callable[[Target, WorkloadOutcome], None], *, resume: bool) -> None:
+        session, self.outcomes = self._session, {ref: WorkloadOutcome(ref) for ref in refs}
         try:
-            with self._cancellation:
-                self._lock()
-                try:
-                    for ref in self._unfinished() if resume else ():
-                        self._resume(self._find(ref), self.outcomes.setdefault(ref, WorkloadOutcome(ref)))
-                    for ref in refs:
-                        self._check_lock()
-                        step(self._find(ref), self.outcomes[ref])
-                    self._foresee_rights()
-                finally:
-                    self._unlock()
+            with session.cancellation, session.locked():
+                if session.dry and session.lease.paused:
+                    session.warn(f"A real run would stop, since {session.lease} has the annotation {PAUSED}.")
+                for ref in self._unfinished() if resume else ():
+                    self._resume(self._find(ref), self.outcomes.setdefault(ref, WorkloadOutcome(ref)))
+                for ref in refs:
+                    session.check_lock()
+                    step(self._find(ref), self.outcomes[ref])
+                if planned := [ref for ref, outcome in self.outcomes.items() if outcome.kind == "planned"]:
+                    session.foresee(right for ref in planned for right in _rights(ref))
         except Halt as halt:
             self.halt = halt
         except (ClusterError, InputError) as error:
@@ -101,48 +88,17 @@ class RightsizingRun:
                 raise
             self.halt = Halt("error", f"{sentence(str(error))} {_UNFINISHED}")
 
-    def _foresee_rights(self) -> None:
-        if planned := [ref for ref, outcome in self.outcomes.items() if outcome.verdict == "planned"]:
-            self.warnings += foresee_lease(self._api, self._lock_namespace)
-            self.warnings += foresee(self._api, (right for ref in planned for right in _rights(ref)))
-
-    def _lock(self) -> None:
-        if not self._check_mode:
-            self._lease.acquire()
-            return
-        self._lease.read()
-        if self._lease.paused:
-            self.warnings.append(f"A real run would stop, since {self._lease} has the annotation {PAUSED}.")
-
-    def _check_lock(self) -> None:
-        self._cancellation.check()
-        if not self._check_mode:
-            self._lease.renew()
-            self._lease.check()
-
-    def _unlock(self) -> None:
-        try:
-            self._lease.release()
-        except ClusterError as error:
-            self.warnings.append(f"Could not release {self._lease}, which will lapse by itself: {error}")
-
-    def _pause(self, seconds: float) -> None:
-        self._clock.sleep(seconds)
-        self._cancellation.check()
-
     def _say(self, target: Target, words: str) -> None:
-        line = f"{target.ref.namespace}/{target.ref}: {words}"
-        self._lease.show(line)
-        self._progress(line)
+        self._session.say(f"{target.ref.namespace}/{target.ref}: {words}")
 
     @property
     def _room(self) -> Room:
         """The cluster is read again after each rollout."""
         if not self._known_room:
-            snapshot = read_cluster(self._api, TO_RESIZE).snapshot
-            self.warnings += snapshot.warnings
-            reviewer = DryRunReviewer(self._api, snapshot, self._cancellation.check)
-            self._known_room = Room(snapshot, Admission(snapshot, reviewer, self.warnings.append))
+            snapshot = read_cluster(self._session.api, TO_RESIZE).snapshot
+            for warning in snapshot.warnings:
+                self._session.warn(warning)
+            self._known_room = Room(snapshot, self._session.admission(snapshot))
         return self._known_room
 
     def _unfinished(self) -> list[Ref]:
@@ -157,27 +113,27 @@ class RightsizingRun:
     def _resume(self, target: Target, outcome: WorkloadOutcome) -> None:
         if not (record := target.record):
             return
-        self._check_lock()
+        self._session.check_lock()
         outcome.before, outcome.after, outcome.changed = record.previous, record.applied, True
-        if self._check_mode:
+        if self._session.dry:
             outcome.conclude("planned", "An earlier run was interrupted. A real run finishes or restores its patch")
             return
         snapshot, self._known_room = self._room.snapshot, None
         pods, min_ready = target.placed_pods(snapshot), self._terms.min_ready(target)
         self._say(target, "taking over from a run that was interrupted")
-        if record.state is State.restoring:
+        if record.state is PatchState.restoring:
             cause, outcome.undone = "An earlier run was interrupted. ", True
-            final = record.ended(State.failed) if record.reverts else None
+            final = record.ended(PatchState.failed) if record.reverts else None
             self._stop_unless(self._rollouts.restore(target, record, outcome, cause, final, target.replicas), outcome)
         elif has_held(target, record, pods, snapshot.now, min_ready):
             self._rollouts.keep(target, record, outcome)
         else:
             whole = replace(target, available=target.replicas)
             known = {pod.uid: Health.taken_over(pod, snapshot.now, min_ready) for pod in pods}
-            self._stop_unless(self._rollouts.see_through(whole, record, outcome, known=known), outcome)
+            self._stop_unless(self._rollouts.follow_or_undo(whole, record, outcome, known=known), outcome)
 
     def _apply(self, target: Target, values: Values, outcome: WorkloadOutcome) -> None:
-        if outcome.verdict == "restored":
+        if outcome.kind == "restored":
             return  # Its patch is not tried again in the run that has just undone it.
         if not (values := target.differing(values)):
             if not outcome.changed:
@@ -188,7 +144,7 @@ class RightsizingRun:
             outcome.conclude("skipped", plan)
             return
         self._warn_of_side_effects(target, values)
-        if self._check_mode:
+        if self._session.dry:
             outcome.changed = True
             outcome.conclude("planned")
         else:
@@ -196,33 +152,33 @@ class RightsizingRun:
 
     def _plan(self, target: Target, values: Values) -> Pacing | str:
         """Returns the reason if the workload must be left alone."""
-        if reason := hindrance(target, values, allow_downtime=self._terms.allow_downtime):
+        if reason := why_not_patched(target, values, allow_downtime=self._terms.allow_downtime):
             return reason
         if name := self._workloads.vertical_autoscaler(target.ref):
             return f"VerticalPodAutoscaler {name} sets its requests. Tune that, or set its updateMode to Off"
         if isinstance(plan := plan_rollout(self._room.snapshot, target, self._terms), str):
             return plan
         paced = replace(target, strategy=plan.strategy)
-        risk = risk_of_loss(paced, self._room.snapshot, self._lease.holds, self._lease.moved)
+        risk = risk_of_loss(paced, self._room.snapshot, self._session.lease.holds, self._session.lease.moved)
         return risk or self._room.book(paced, values) or plan.pacing
 
     def _warn_of_side_effects(self, target: Target, values: Values) -> None:
         name = f"{target.ref.namespace}/{target.ref}"
         if target.helm_release:
-            self.warnings.append(
+            self._session.warn(
                 f"{name} belongs to {target.helm_release}, so the next helm upgrade may undo the change. "
                 "Put the new values into the release's values too."
             )
         requests = {setting.resource for setting in values if setting.side == "requests"}
         for autoscaler in self._room.snapshot.autoscalers.values():
             if autoscaler.target == target.ref and autoscaler.resources & requests:
-                self.warnings.append(
+                self._session.warn(
                     f"HorizontalPodAutoscaler {autoscaler.name} scales {name} on a request that changes, "
                     "so the number of its replicas may change too."
                 )
 
     def _patch(self, target: Target, values: Values, pacing: Pacing, outcome: WorkloadOutcome) -> None:
-        require(self._api, _rights(target.ref))
+        require(self._session.api, _rights(target.ref))
         # Admission may round our values or add to them, and the record must hold those that the workload really gets.
         admitted = self._workloads.write(target, values, target.record, dry_run=True)
         applied = admitted.current(values | target.differing(admitted.values))
@@ -230,14 +186,14 @@ class RightsizingRun:
             outcome.conclude("unchanged")
             return
         self._say(target, ", ".join(f"{key} {outcome.before[key] or 'unset'} -> {new}" for key, new in values.items()))
-        self._roll_out(target, Record(State.rolling, target.current(applied), applied, pacing), outcome)
+        self._roll_out(target, Record(PatchState.rolling, target.current(applied), applied, pacing), outcome)
 
     def _roll_out(self, target: Target, record: Record, outcome: WorkloadOutcome) -> None:
-        self._check_lock()
+        self._session.check_lock()
         self._known_room = None
         self._workloads.write(target, record.applied, record)
         outcome.changed = True
-        self._stop_unless(self._rollouts.see_through(target, record, outcome, target.record), outcome)
+        self._stop_unless(self._rollouts.follow_or_undo(target, record, outcome, target.record), outcome)
         self._say(target, "done")
 
     def _restore(self, target: Target, outcome: WorkloadOutcome) -> None:
@@ -251,12 +207,12 @@ class RightsizingRun:
         values = record.previous if record.unfinished else target.undoing(record)
         outcome.before, outcome.after = target.current(values), values
         # Pods that are in trouble with our values must not wait for a careful rollout.
-        urgent = record.unfinished or self._is_troubled(target)
+        urgent = record.unfinished or self._is_unhealthy(target)
         plan = record.pacing if record.unfinished else self._plan_restoring(target, values, urgent=urgent)
         if isinstance(plan, str):
             outcome.conclude("skipped", plan)
             self._unrestored += [outcome] if urgent and target.differing(values) else []
-        elif self._check_mode:
+        elif self._session.dry:
             outcome.changed = True
             outcome.conclude("planned")
         elif urgent:
@@ -266,9 +222,9 @@ class RightsizingRun:
             self._stop_unless(self._rollouts.restore(target, paced, outcome, "", None, target.replicas), outcome)
         else:
             self._say(target, "restoring the old values")
-            self._roll_out(target, Record(State.rolling, outcome.before, values, plan, reverts=True), outcome)
+            self._roll_out(target, Record(PatchState.rolling, outcome.before, values, plan, reverts=True), outcome)
 
-    def _is_troubled(self, target: Target) -> bool:
+    def _is_unhealthy(self, target: Target) -> bool:
         snapshot = self._room.snapshot
         crashing = any(p.restarts and not has_proved_itself(p, snapshot.now, 0) for p in target.placed_pods(snapshot))
         return crashing or not target.rolled_out or target.available < target.replicas
@@ -287,7 +243,7 @@ class RightsizingRun:
     @staticmethod
     def _stop_unless(succeeded: bool, outcome: WorkloadOutcome) -> None:
         if not succeeded:
-            raise Halt("not_ready", f"{outcome.ref.namespace}/{outcome.ref}: {outcome.reason}")
+            raise Halt("not_ready", f"{outcome.name}: {outcome.reason}")
 
 
 def _rights(ref: Ref) -> list[Right]:

@@ -9,7 +9,9 @@ from ..api.resources import RESOURCES
 from ..cluster.decoding import Decoder
 from ..cluster.pod import REVISION, Pod, Ref
 from ..errors import ApiError, ClusterError
+from ..live.eviction import request_eviction
 from ..sizing.patches import Values, strategic_merge
+from .outcome import EndsInCommand
 from .record import ANNOTATION, MIN_READY, Record
 from .target import Target, decode_target
 
@@ -85,26 +87,14 @@ class Workloads:
 
     def evict(self, pods: list[Pod]) -> str | None:
         """Returns the API server's refusal and the way forward, if it refuses some for now."""
-        refused = {pod.name: refusal for pod in pods if (refusal := self._evict(pod))}
+        answers = {pod.name: request_eviction(self._api, pod) for pod in pods}
+        refused = {name: answer.message for name, answer in answers.items() if answer.verdict != "evicted"}
         if not refused:
             return None
-        return (
+        return EndsInCommand(
             f"{next(iter(refused.values())).rstrip('.')}. To replace its broken pods, "
             f"run: kubectl -n {pods[0].namespace} delete pod {' '.join(refused)}"
         )
-
-    def _evict(self, pod: Pod) -> str | None:
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
-        }
-        try:
-            self._api.request("POST", RESOURCES["Pod"].path(pod.namespace, pod.name, "eviction"), eviction)
-        except ApiError as error:
-            return None if error.status in (404, 409) else str(error)
-        return None
 
     def vertical_autoscaler(self, ref: Ref) -> str | None:
         """The name of one that sets the workload's requests. One that only recommends does not count."""

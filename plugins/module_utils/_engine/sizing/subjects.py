@@ -71,10 +71,18 @@ class Subject:
         """Those that keep running, with the defaults of the namespace."""
         return [self.bounds.admit(container) for container in self.spec.containers if container.role != "init"]
 
+    @cached_property
+    def stated(self) -> dict[str, Container]:
+        """The containers of its template, by name. Empty if we cannot read that."""
+        template = self.snapshot.template_of(self.newest)
+        return {container.name: container for container in template.spec.containers} if template else {}
+
+    def is_injected(self, container: str) -> bool:
+        return bool(self.stated) and container not in self.stated
+
     def about_injected(self, names: Iterable[str]) -> str:
         """A sentence to follow a remedy for these containers, if the template lacks some of them."""
-        template = self.snapshot.template_of(self.newest)
-        injected = sorted({*names} - {container.name for container in template.spec.containers}) if template else []
+        injected = sorted(filter(self.is_injected, set(names)))
         return f" The template lacks {some(injected)}: set that in the webhook that injects it." if injected else ""
 
     @property

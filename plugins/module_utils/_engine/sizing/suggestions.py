@@ -60,22 +60,26 @@ def suggest_all(
     return {subject.ref: _suggest(subject, ceilings, scope, tighten=tighten) for subject in in_order}
 
 
-def _suggest(subject: Subject, ceilings: Ceilings, scope: Scope, *, tighten: bool) -> Suggestion:
-    template = subject.snapshot.template_of(subject.newest)
-    if subject.ref.kind not in POD_SPEC_PATHS:
-        return Suggestion(notes=[f"a {subject.ref.kind} has no template that can be patched"])
+def _why_not_sized(subject: Subject, scope: Scope) -> str | None:
     namespace = subject.ref.namespace
+    if subject.ref.kind not in POD_SPEC_PATHS:
+        return f"a {subject.ref.kind} has no template that can be patched"
     if (namespace == _SYSTEM or is_critical(subject.newest)) and namespace not in scope.namespaces:
-        return Suggestion(notes=[f"the cluster depends on it, so it is sized only if namespaces names {namespace}"])
-    if not template:
-        return Suggestion(notes=["its template could not be read"])
+        return f"the cluster depends on it, so it is sized only if namespaces names {namespace}"
+    if not subject.stated:
+        return "its template could not be read"
     if "HorizontalPodAutoscaler" not in subject.snapshot.kinds:
-        return Suggestion(notes=["HorizontalPodAutoscalers could not be read, and one may scale on its requests"])
+        return "HorizontalPodAutoscalers could not be read, and one may scale on its requests"
     if subject.spec.pod_requests or subject.spec.pod_limits:
-        return Suggestion(notes=["it has pod-level resources, which its containers share"])
-    result = Suggestion()
+        return "it has pod-level resources, which its containers share"
+    return None
+
+
+def _suggest(subject: Subject, ceilings: Ceilings, scope: Scope, *, tighten: bool) -> Suggestion:
+    if reason := _why_not_sized(subject, scope):
+        return Suggestion(notes=[reason])
+    result, stated = Suggestion(), subject.stated
     result.notes += [f"a HorizontalPodAutoscaler scales on {r}" for r in (CPU, MEMORY) if r in subject.scaled_on]
-    stated = {container.name: container for container in template.spec.containers}
     containers = [_as_stated(subject.bounds.admit(each), stated.get(each.name)) for each in subject.spec.containers]
     guaranteed = qos_class((each.requests, each.limits) for each in containers) is Qos.Guaranteed
     for container in containers:
@@ -93,7 +97,7 @@ def _suggest(subject: Subject, ceilings: Ceilings, scope: Scope, *, tighten: boo
             result.withhold(larger, obstacle)
     if result.resizes:
         ceilings.grant(subject, _resized(subject.spec, containers, result.resizes))
-        result.patch = strategic_merge(subject.ref.kind, _values(subject, result.resizes, stated))
+        result.patch = strategic_merge(subject.ref.kind, _values(subject, result.resizes))
         if subject.workload.top and (owner := subject.workload.top.owner):
             result.notes.append(f"{owner.ref} owns it, and may undo the patch")
     return result
@@ -117,7 +121,7 @@ def _resize(
         span = format_duration(demand.span) if demand else "no"
         result.notes.append(f"{name} has {span} history, and a patch needs {format_duration(ENOUGH_HISTORY)}")
         return
-    demand = demand._replace(killed_at=max([demand.killed_at, *_fatal_limits(subject, name)]))
+    demand = demand._replace(killed_at=max([demand.killed_at, *_limits_at_oom_kills(subject, name)]))
     for resource in (each for each in (CPU, MEMORY) if each not in subject.scaled_on):
         today = Size(container.requests.get(resource, 0), container.limits.get(resource, 0))
         if resource == CPU:
@@ -141,7 +145,7 @@ def _resize(
             result.resizes.append(resize)
 
 
-def _fatal_limits(subject: Subject, name: str) -> Iterator[int]:
+def _limits_at_oom_kills(subject: Subject, name: str) -> Iterator[int]:
     """What the container had in each of today's pods in which it was OOM-killed."""
     for pod in subject.oom_kills.get(name, ()):
         for container in pod.spec.containers:
@@ -221,13 +225,14 @@ def _resized(spec: PodSpec, containers: list[Container], resizes: list[Resize]) 
     return replace(spec, containers=tuple(map(resized, containers)))
 
 
-def _values(subject: Subject, resizes: list[Resize], stated: dict[str, Container]) -> Values:
+def _values(subject: Subject, resizes: list[Resize]) -> Values:
     """A limit that stays is left out. A patch that repeated it would undo a later raise by the workload's team."""
     values: Values = {}
     for name, resource, today, suggested, _ in resizes:
-        group = "containers" if stated[name].role == "app" else "initContainers"
+        stated = subject.stated[name]
+        group = "containers" if stated.role == "app" else "initContainers"
         values[Setting(group, name, "requests", resource)] = exact_quantity(resource, suggested.request)
-        unpatched = subject.bounds.admit(stated[name]).limits.get(resource, today.limit)
+        unpatched = subject.bounds.admit(stated).limits.get(resource, today.limit)
         if not suggested.limit == today.limit == unpatched:
             values[Setting(group, name, "limits", resource)] = exact_quantity(resource, suggested.limit)
     return values

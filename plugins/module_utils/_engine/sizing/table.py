@@ -21,7 +21,7 @@ _HOW_TO_GET_HISTORY = (
 )
 
 
-class Line(NamedTuple):
+class SizeGap(NamedTuple):
     """One resource of one container whose request or limit does not fit its use."""
 
     subject: Subject
@@ -47,7 +47,7 @@ class SizingTable:
         )
 
     @staticmethod
-    def row(line: Line) -> dict[str, Any]:
+    def row(line: SizeGap) -> dict[str, Any]:
         resize = line.resize
         suggested = resize.suggested if line.in_patch else Size(0, 0)
         amounts = {
@@ -92,9 +92,9 @@ class SizingTable:
         )
 
 
-def _lines(subject: Subject, suggestion: Suggestion) -> Iterator[Line]:
-    yield from (Line(subject, resize, in_patch=True) for resize in suggestion.resizes)
-    yield from (Line(subject, resize, in_patch=False) for resize in suggestion.withheld)
+def _lines(subject: Subject, suggestion: Suggestion) -> Iterator[SizeGap]:
+    yield from (SizeGap(subject, resize, in_patch=True) for resize in suggestion.resizes)
+    yield from (SizeGap(subject, resize, in_patch=False) for resize in suggestion.withheld)
     covered = {(resize.container, resize.resource) for resize in suggestion.resizes + suggestion.withheld}
     # A gap that no patch closes still makes its node hot.
     for container in subject.containers:
@@ -106,14 +106,14 @@ def _lines(subject: Subject, suggestion: Suggestion) -> Iterator[Line]:
             far_above = use > FAR_ABOVE * today.request and use - today.request >= material
             if far_above and (container.name, resource) not in covered and resource not in subject.spec.pod_requests:
                 evidence = "; ".join([f"uses {demand.describe(resource)}", *suggestion.notes[:1]])
-                yield Line(subject, Resize(container.name, resource, today, Size(use, 0), evidence), in_patch=False)
+                yield SizeGap(subject, Resize(container.name, resource, today, Size(use, 0), evidence), in_patch=False)
 
 
 def _quantity(resource: str, amount: int) -> str | None:
     return exact_quantity(resource, amount) if amount else None
 
 
-def _sum(lines: Sequence[Line], sign: int) -> Resources:
+def _sum(lines: Sequence[SizeGap], sign: int) -> Resources:
     return {
         resource: sum(max(sign * line.change, 0) for line in lines if line.resize.resource == resource)
         for resource in (CPU, MEMORY)
