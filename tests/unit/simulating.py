@@ -8,11 +8,11 @@ from tests.unit.planner_runs import snapshot_of
 
 
 def options(**given):
-    return SimulateOptions.read({name: option.get("default") for name, option in ARGUMENT_SPEC.items()} | given)
+    return {name: option.get("default") for name, option in ARGUMENT_SPEC.items()} | given
 
 
 def ask(cluster, **given):
-    return answer(snapshot_of(cluster), options(**given))
+    return answer(snapshot_of(cluster), SimulateOptions.read(options(**given)))
 
 
 def counts(result, *names):

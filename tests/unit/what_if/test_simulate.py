@@ -2,6 +2,7 @@ import pytest
 
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.what_if.command import answer
+from plugins.module_utils._engine.what_if.questions import SimulateOptions
 from tests.builder import ZONE, Cluster, anti_affinity, pod_affinity, spread, tolerate
 from tests.unit.planner_runs import snapshot_of
 from tests.unit.simulating import ask, counts, options
@@ -29,7 +30,8 @@ def test_a_question_leaves_the_snapshot_as_it_was():
     snapshot = snapshot_of(three_zones())
     pods = dict(snapshot.pods)
     given = options(remove_nodes=["a-1"], add_nodes={"a-1": 2}, scale={"web": 9}, shrink=True, tolerate=["node"])
-    assert answer(snapshot, given) == answer(snapshot, given)
+    read = SimulateOptions.read(given)
+    assert answer(snapshot, read) == answer(snapshot, read)
     assert (snapshot.pods, sorted(node.name for node in snapshot.nodes)) == (pods, ["a-1", "b-1", "c-1"])
 
 
