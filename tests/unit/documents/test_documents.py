@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from plugins.module_utils._engine.documents import parse_text, read_file, stream_objects
-from plugins.module_utils._engine.documents.limits import MAX_DEPTH, MAX_SIZE
+from plugins.module_utils._engine.documents.reader import MAX_DEPTH, MAX_SIZE
 from plugins.module_utils._engine.errors import InputError
 
 PODS = [
@@ -37,6 +37,7 @@ DUMPS = {
     "yaml list": yaml.safe_dump(LIST),
     "yaml kind last": yaml.safe_dump({"kind": "NodeList", "items": []}) + "---\n" + yaml.safe_dump(KIND_LAST),
     "yaml documents": "---\n# nothing\n---\n" + yaml.safe_dump_all(PODS),
+    "yaml with quoted keys": yaml.safe_dump(LIST).replace("apiVersion:", '"apiVersion":'),
     "yaml sequence": yaml.safe_dump(PODS),
     "yaml flow": "---\n" + yaml.safe_dump(LIST, default_flow_style=True),
     "yaml cluster-info": f"{yaml.safe_dump(KIND_LAST)}{LOG}---\nitems: []\nkind: EventList\n",
@@ -74,6 +75,9 @@ def either_parser(request, monkeypatch):
         ("1: a\non: b\nempty:\ntext: |\n  5\n", [{"1": "a", "on": "b", "empty": None, "text": "5\n"}]),
         ("a: &x {b: 1, c: 2}\nd: {c: 3, <<: *x}", [{"a": {"b": 1, "c": 2}, "d": {"b": 1, "c": 3}}]),
         ("a: &x 1\n---\nb: &x 2\nc: *x", [{"a": 1}, {"b": 2, "c": 2}]),
+        ('"a": 1\n"b": 2', [{"a": 1, "b": 2}]),
+        ('\ufeff{"a": 1}', [{"a": 1}]),
+        ("\ufeffa: 1", [{"a": 1}]),
         ("", []),
     ],
 )
@@ -124,10 +128,13 @@ def test_every_encoding_reads_alike(saved, encoding, mark, form):
     assert list(stream_objects(path)) == PODS
 
 
-def test_a_legacy_encoding_passes_only_in_comments(saved):
-    assert read_file(saved("# café\na: 1".encode("cp1252"))) == [{"a": 1}]
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        read_file(saved("a: café".encode("cp1252")))
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path, chunk_size=100))])
+@pytest.mark.parametrize("form", ["list", "yaml list"])
+def test_bytes_of_another_encoding_are_refused_wherever_they_stand(saved, read, form):
+    for before in ("", DUMPS[form] + "\n" * 20_000):
+        with pytest.raises(InputError, match=r"file is not text in UTF-8.*Save it as UTF-8"):
+            read(saved(before.encode() + "# café\n".encode("cp1252")))
 
 
 @pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path))])
@@ -149,8 +156,9 @@ def test_every_form_of_dump_gives_the_same_objects(saved, form):
         assert list(stream_objects(path, chunk_size=size)) == PODS
 
 
-def test_joined_files_may_each_have_a_byte_order_mark(saved):
-    assert list(stream_objects(saved((codecs.BOM_UTF8 + json.dumps(LIST).encode()) * 2))) == PODS * 2
+def test_joined_files_that_each_have_a_byte_order_mark_are_refused_for_that(saved):
+    with pytest.raises(InputError, match="Line 2 has a byte-order mark"):
+        list(stream_objects(saved((codecs.BOM_UTF8 + json.dumps(LIST).encode() + b"\n") * 2)))
 
 
 def test_an_empty_typed_list_is_reported(saved):

@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import InputError
-from .limits import MAX_SIZE, TOO_DEEP, TOO_LARGE
-from .reader import Reader
+from .reader import MAX_SIZE, TOO_DEEP, TOO_LARGE, Reader
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-# What kubectl and shells leave between documents. Byte-order marks come from joining files.
-_BETWEEN = re.compile(r"[\ufeff\x1a]|---|(?:Warning: |Cluster info dumped to |No resources found).*")
-JSON_START = re.compile(rf'(?:\s|{_BETWEEN.pattern}(?=\n))*+(?:\{{\s*["}}]|\[\s*(?:\]|\{{\s*"))')
+# What kubectl and shells leave between documents.
+_BETWEEN = re.compile(r"\x1a|---|(?:Warning: |Cluster info dumped to |No resources found).*")
 # A number or a keyword that ends this near the end of the buffer may go on in the next chunk.
 _MARGIN = 16
 _CUT_SHORT = "the JSON is cut short, or malformed at its end"
+
+
+class NotJsonError(InputError):
+    """The text went wrong before the first key or value, so it is not damaged JSON, and may be YAML."""
 
 
 class JsonReader(Reader):
@@ -26,13 +28,16 @@ class JsonReader(Reader):
     def __init__(self, chunks: Iterator[str], origin: str, **hooks: Any) -> None:
         self._chunks, self._origin, self._decoder = chunks, origin, json.JSONDecoder(**hooks)
         self._buffer, self._position, self._lines_dropped = "", 0, 0
+        self._has_begun = False
 
     def documents(self) -> Iterator[None]:
-        while self._peek():
+        while first := self._peek():
             if noise := _BETWEEN.match(self._buffer, self._position):
                 self._position = noise.end()
-            else:
+            elif first in "{[":
                 yield
+            else:
+                raise self._expecting(f"an object or an array, not {first!a}")
 
     def entries(self, brackets: str) -> Iterator[None] | None:
         return self._until(brackets[1]) if self._take(brackets[0]) else None
@@ -50,6 +55,7 @@ class JsonReader(Reader):
             except json.JSONDecodeError as error:
                 cut = error.pos >= len(self._buffer) - _MARGIN or error.msg.startswith("Unterminated")
                 if not (cut and self._refill()):
+                    self._has_begun |= '"' in self._buffer[self._position : error.pos]
                     self._position = error.pos
                     problem = _CUT_SHORT if cut else f"not valid JSON ({error.msg.removesuffix(' at')})"
                     raise self.error(problem) from None
@@ -57,12 +63,12 @@ class JsonReader(Reader):
                 raise self.error("a number is too long" if isinstance(error, ValueError) else TOO_DEEP) from None
             else:
                 if end < len(self._buffer) - _MARGIN or not self._refill():
-                    self._position = end
+                    self._position, self._has_begun = end, True
                     return value
 
     def error(self, problem: str) -> InputError:
         line = self._lines_dropped + self._buffer.count("\n", 0, self._position) + 1
-        return InputError(f"{self._origin}, line {line}: {problem}.")
+        return (InputError if self._has_begun else NotJsonError)(f"{self._origin}, line {line}: {problem}.")
 
     def _expecting(self, wanted: str) -> InputError:
         return self.error(f"not valid JSON (expecting {wanted})" if self._peek() else _CUT_SHORT)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from itertools import chain
 from typing import Any, TextIO
 
 from ..errors import InputError
-from .json_reader import JSON_START, JsonReader
+from .json_reader import JsonReader, NotJsonError
 from .text import open_text, with_hint
 from .yaml_reader import YamlReader
 
@@ -51,20 +49,28 @@ def stream_objects(
 
 def _parts(path: str, chunk_size: int) -> Iterator[tuple[Any, dict[str, Any] | None]]:
     with open_text(path) as file:
-        rest = _chunks_without_logs(file, path, chunk_size)
-        head = next(rest, "")
-        chunks, is_json = chain([head], rest), JSON_START.match(head)
         try:
-            with nullcontext(JsonReader(chunks, path)) if is_json else YamlReader(chunks, path).explaining() as reader:
-                for value, header in reader.parts():
-                    if not isinstance(value, dict | None):
-                        is_cut = header is not None and header.keys() == {"apiVersion", "items"}
-                        raise InputError(f"{path} is cut short in an item.") if is_cut else _foreign(path)
-                    if is_json and header is None and value and "items" in value:
-                        value.setdefault("kind", "List")  # Unlike in YAML, the closing brace proves it whole.
-                    yield value, header
+            for value, header in _json_or_yaml(file, path, chunk_size):
+                if not isinstance(value, dict | None):
+                    is_cut = header is not None and header.keys() == {"apiVersion", "items"}
+                    raise InputError(f"{path} is cut short in an item.") if is_cut else _foreign(path)
+                yield value, header
         except InputError as error:
-            raise with_hint(error, head) from None
+            file.seek(0)
+            raise with_hint(error, next(_chunks_without_logs(file, path, chunk_size), "")) from None
+
+
+def _json_or_yaml(file: TextIO, path: str, chunk_size: int) -> Iterator[tuple[Any, dict[str, Any] | None]]:
+    """JSON comes first, since it is read many times faster."""
+    try:
+        for value, header in JsonReader(_chunks_without_logs(file, path, chunk_size), path).parts():
+            if header is None and "items" in value:
+                value.setdefault("kind", "List")  # Unlike in YAML, the closing brace proves it whole.
+            yield value, header
+    except NotJsonError:
+        file.seek(0)
+        with YamlReader(_chunks_without_logs(file, path, chunk_size), path).explaining() as reader:
+            yield from reader.parts()
 
 
 def _chunks_without_logs(file: TextIO, path: str, size: int) -> Iterator[str]:

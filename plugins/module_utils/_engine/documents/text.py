@@ -18,15 +18,27 @@ _SLIPS = {
     r"^ *(?:[\w./-]+:|-)?\xa0": "has a no-break space: type a plain one",
     r"^ *\t[ \t]*(?:- |[\w./-]+:)": "is indented with a tab: YAML takes only spaces",
     r"^[ \t]*//": "is a // comment, which neither YAML nor JSON has",
+    r"(?<!\A)\ufeff": "has a byte-order mark, as files have that were joined: remove it, or keep them apart",
 }
 
 
 @contextmanager
-def open_text(path: str) -> Iterator[TextIO]:
-    """Open a file in UTF-8, UTF-16 or UTF-32. Bytes that do not decode become U+FFFD."""
+def as_text(content: io.BufferedReader, origin: str) -> Iterator[TextIO]:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     try:
-        with Path(path).open("rb") as file:
-            yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace", newline="")
+        yield io.TextIOWrapper(content, json.detect_encoding(content.peek(4)), newline="")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{origin} is not text in UTF-8, UTF-16 or UTF-32 ({error.reason}): it is compressed or binary, or has "
+            "characters in another encoding. Save it as UTF-8."
+        ) from None
+
+
+@contextmanager
+def open_text(path: str) -> Iterator[TextIO]:
+    try:
+        with Path(path).open("rb") as file, as_text(file, path) as text:
+            yield text
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except (OSError, ValueError) as error:

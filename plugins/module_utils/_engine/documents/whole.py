@@ -5,9 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ..errors import InputError
-from .json_reader import JSON_START, JsonReader
-from .limits import MAX_DEPTH, MAX_SIZE, TOO_DEEP
-from .reader import Steps, repeated
+from .json_reader import JsonReader, NotJsonError
+from .reader import MAX_DEPTH, MAX_SIZE, TOO_DEEP, Steps, repeated
 from .text import open_text, with_hint
 from .yaml_reader import YamlReader
 
@@ -16,9 +15,8 @@ def parse_text(text: str, origin: str) -> list[object]:
     """The documents in YAML or JSON text, without the empty ones. Errors call the text by its origin."""
     if len(text) > MAX_SIZE:
         raise InputError(f"{origin} is larger than {MAX_SIZE >> 20} MiB.")
-    text = text.lstrip("\ufeff")
     try:
-        documents = _json(text, origin) if JSON_START.match(text) else _yaml(text, origin)
+        documents = _documents(text, origin)
     except InputError as error:
         raise with_hint(error, text) from None
     return [document for document in documents if document is not None]
@@ -27,12 +25,19 @@ def parse_text(text: str, origin: str) -> list[object]:
 def read_file(path: str) -> list[object]:
     """The documents in a YAML or JSON file, in any Unicode encoding."""
     with open_text(path) as file:
-        text = file.read(MAX_SIZE + 1)
-    documents = parse_text(text, path)
-    # A legacy encoding does no harm in a comment, but a value must not be guessed at.
-    if "\ufffd" in text and "\ufffd" in repr(documents):
-        raise InputError(f"{path} holds text that is not UTF-8, UTF-16 or UTF-32. Save it as UTF-8.")
-    return documents
+        return parse_text(file.read(MAX_SIZE + 1), path)
+
+
+def _documents(text: str, origin: str) -> list[object]:
+    """JSON comes first, since PyYAML misreads some of it: 1e3, an escaped emoji, and one document after another."""
+    try:
+        return _json(text, origin)
+    except NotJsonError:
+        return _yaml(text, origin)
+    except InputError:
+        with suppress(InputError):  # JSON with a comment or a trailing comma is still YAML.
+            return _yaml(text, origin)
+        raise
 
 
 def _yaml(text: str, origin: str) -> list[object]:
@@ -57,9 +62,4 @@ def _json(text: str, origin: str) -> list[object]:
         return mapping
 
     reader = JsonReader(iter([text]), origin, object_pairs_hook=tuple)
-    try:
-        return [checked(reader.value(), ()) for _ in reader.documents()]
-    except InputError:
-        with suppress(InputError):  # JSON with a comment or a trailing comma is still YAML.
-            return _yaml(text, origin)
-        raise
+    return [checked(reader.value(), ()) for _ in reader.documents()]

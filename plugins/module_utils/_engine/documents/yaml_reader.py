@@ -11,8 +11,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..libraries import requiring
-from .limits import MAX_DEPTH, MAX_SIZE, MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY
-from .reader import Reader, Steps, repeated
+from .reader import MAX_DEPTH, MAX_SIZE, MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY, Reader, Steps, repeated
 
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
@@ -44,6 +43,8 @@ class YamlReader(Reader):
             raise self.error(f"not valid YAML ({problem})") from None
         except RecursionError:
             raise self.error(TOO_DEEP) from None
+        except UnicodeDecodeError:
+            raise  # It comes from the file, and `as_text` explains it.
         except (yaml.YAMLError, ValueError, OverflowError):
             problem = "it is compressed or binary, or holds control characters or bad escapes"
             raise InputError(f"{self._origin} is not YAML or JSON: {problem}.") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import io
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from ..api.resources import RESOURCES
 from ..cluster.quantity import CPU
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API, Sample, Usage, node_sample, pod_sample
+from ..documents.text import as_text
 from ..errors import ApiError, ClusterError
 from ..policy.model import PrometheusProvider
 from .prometheus import Prometheus, QueryValue
@@ -49,7 +51,8 @@ def open_prometheus(api: Api, provider: PrometheusProvider, option: Mapping[str,
     token = ((api.get(RESOURCES["Secret"], name, namespace) or {}).get("data") or {}).get("prometheusAuthToken")
     if not token:
         raise ClusterError(f"The Secret {namespace}/{name} does not exist, or has no key prometheusAuthToken.")
-    return Prometheus.from_option({**option, "token": base64.b64decode(token).decode(errors="replace").strip()})
+    with as_text(io.BufferedReader(io.BytesIO(base64.b64decode(token))), f"The Secret {namespace}/{name}") as text:
+        return Prometheus.from_option({**option, "token": text.read().strip()})
 
 
 def read_query(prometheus: Prometheus, query: str, snapshot: Snapshot) -> Usage:
