@@ -103,7 +103,7 @@ def test_a_tenants_headers_the_labels_and_the_urls_query_go_with_every_request(s
     assert sent == {"dedup": "true", "user": "ann@example.test", "query": r'up{cluster="a\"b",}' + query[2:]}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_token_file_is_read_again_when_its_token_is_refused(home, serve, encoding):
     server = serve(status(401), vector())
     (home / "token").write_text("old\r\n", encoding)

@@ -14,7 +14,8 @@ from ..errors import InputError
 from .client import Api
 from .clock import Clock
 from .credentials import Credentials
-from .kubeconfig import SERVICE_ACCOUNT, KubeconfigContext, explaining, find_context
+from .kubeconfig import SERVICE_ACCOUNT, KubeconfigContext, find_context
+from .library import explaining
 from .proxies import proxy_for
 from .transport import Transport
 from .urls import Url

@@ -1,21 +1,19 @@
-"""The cluster and the user to connect as. The `kubernetes` client merges the kubeconfigs and picks the context."""
+"""The cluster and the user to connect as, from kubeconfigs or a pod's service account."""
 
 from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..documents import parse_text, read_file
 from ..errors import InputError
-from ..libraries import requiring
+from .library import choose_context, explaining, saver, server_of_pod
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_SECTIONS = ("clusters", "contexts", "users")
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 # The client checks no types, and would take insecure-skip-tls-verify: "false" for true.
 _TYPES: dict[str, tuple[Any, str]] = {
@@ -36,24 +34,6 @@ class KubeconfigContext:
     save: Callable[[], None] | None = None  # Writes refreshed tokens back to their file.
 
 
-def client() -> Any:
-    """The `kubernetes` package. It is imported late, since a run on a snapshot has no use for it."""
-    with requiring("kubernetes"):
-        import kubernetes.config
-    return kubernetes
-
-
-@contextmanager
-def explaining(origin: str) -> Iterator[None]:
-    """Turn the client's errors into ours. It lets Python's own escape, and those may quote a secret."""
-    try:
-        yield
-    except (client().config.ConfigException, OSError) as error:
-        raise InputError(f"{origin}: {str(error).rstrip('.')}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(f"{origin}: a field has the wrong type or encoding.") from None
-
-
 def is_inline_text(kubeconfig: object) -> bool:
     return isinstance(kubeconfig, str) and ("\n" in kubeconfig.strip() or kubeconfig.lstrip().startswith("{"))
 
@@ -68,10 +48,9 @@ def find_context(kubeconfig: object, name: str | None, service_account: Path) ->
     token, authority = str(service_account / "token"), str(service_account / "ca.crt")
     if not (os.environ.get("KUBERNETES_SERVICE_HOST") and _existing([token])):
         return None
-    pod = client().client.Configuration()
     with explaining("The pod's service account"):
-        client().config.incluster_config.InClusterConfigLoader(token, authority).load_and_set(pod)
-    return KubeconfigContext({"server": pod.host, "certificate-authority": authority}, {"tokenFile": token})
+        server = server_of_pod(token, authority)
+    return KubeconfigContext({"server": server, "certificate-authority": authority}, {"tokenFile": token})
 
 
 def _read(kubeconfig: object) -> list[tuple[str, Any]]:
@@ -98,33 +77,19 @@ def _existing(paths: list[str] | tuple[str, ...]) -> list[str]:
 
 
 def _choose(configs: list[tuple[str, Any]], name: str | None) -> KubeconfigContext:
-    library = client().config.kube_config
-    merger = library.KubeConfigMerger("")
-    merger.config_merged = library.ConfigNode("kubeconfig", {section: [] for section in _SECTIONS})
-    for path, config in configs:
-        for section in _SECTIONS:
-            merger._merge(section, config.get(section) or [], path)
-    for section in _SECTIONS:
-        for entry in merger.config.value[section]:
-            entry.name = section  # The client names an entry, in its errors too, by all of its content.
-    # The client takes the last file's current-context, and so another cluster than kubectl's.
+    # As with kubectl, the first file's current-context wins.
     name = name or next(filter(None, (config.get("current-context") for _, config in configs)), None)
-    context = library.KubeConfigLoader(merger.config, name).current_context["context"]
-    cluster = _fields(merger.config["clusters"].get_with_name(context["cluster"])["cluster"])
-    # The loader would go on anonymously if the user is missing.
-    user = _fields(merger.config["users"].get_with_name(context["user"])["user"]) if context.get("user") else {}
-    merger.config_files = {path: config for path, config in configs if path}
-    merger.paths, merger.config_saved = list(merger.config_files), copy.deepcopy(merger.config_files)
-    return KubeconfigContext(cluster, user, merger.save_changes)
+    cluster, user = (_fields(*entry) for entry in choose_context(configs, name))
+    return KubeconfigContext(cluster, user, saver({path: config for path, config in configs if path}))
 
 
-def _fields(entry: Any) -> dict[str, Any]:
+def _fields(path: str, entry: dict[str, Any]) -> dict[str, Any]:
     """With whole paths, because the client starts a user's paths at the file of the cluster."""
-    fields = {key: value for key, value in entry.value.items() if value not in (None, "")}
+    fields = {key: value for key, value in entry.items() if value not in (None, "")}
     for key, (kind, wanted) in _TYPES.items():
         if key in fields and not isinstance(fields[key], kind):
-            raise InputError(f"{entry.path or 'kubeconfig'}: {key} must be {wanted}.")
-    folder = Path(entry.path).parent.absolute()
+            raise InputError(f"{path or 'kubeconfig'}: {key} must be {wanted}.")
+    folder = Path(path).parent.absolute()
     if os.sep in fields.get("exec", {}).get("command", ""):
         fields["exec"] = fields["exec"] | {"command": str(folder / fields["exec"]["command"])}
     return fields | {key: str(folder / fields[key]) for key in _PATHS if key in fields}

@@ -11,7 +11,7 @@ from typing import Any
 from ..libraries import requiring
 from .credentials import Credentials, Login
 from .failures import no_connection
-from .kubeconfig import client, explaining
+from .library import explaining, pool_manager
 from .tls import tls_context
 from .urls import Url
 
@@ -68,9 +68,7 @@ class Transport:
         settings = login.settings
         if not settings.verify_ssl:
             warnings.filterwarnings("ignore", category=self._urllib3.exceptions.InsecureRequestWarning)
-        # The client chooses proxies by other rules than kubectl's, and has SOCKS only from version 37.
-        settings.proxy, settings.connection_pool_maxsize = None, 32
-        pool = client().client.rest.RESTClientObject(settings).pool_manager
+        pool = pool_manager(settings)
         # Left with the files, urllib3 would load them into the context again while other threads use it.
         context = tls_context(settings.verify_ssl, settings.ssl_ca_cert, login.certificate, login.key)
         pool.connection_pool_kw.update(ssl_context=context, ca_certs=None, cert_file=None, key_file=None)
