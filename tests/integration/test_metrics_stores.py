@@ -10,7 +10,7 @@ import pytest
 from plugins.module_utils._engine.errors import ClusterError
 from plugins.module_utils._engine.sources.dumps import read_snapshot
 from plugins.module_utils._engine.sources.metrics import read_query
-from plugins.module_utils._engine.sources.prometheus import Prometheus
+from plugins.module_utils._engine.sources.prometheus import Prometheus, PrometheusOptions
 from tests.builder import Cluster
 from tests.lab import wait_until
 from tests.lab.binaries import program
@@ -22,6 +22,10 @@ ODD_NAME = 'eu"} or load{a="\\'
 LOADS = {ODD_NAME: 0.25, "us": 0.75}
 QUERY = "max by (instance, cluster) (avg_over_time(load[2m])) * on (instance, cluster) group_left () (load > bool 0)"
 AGE = 40
+
+
+def prometheus_at(url, token=None, **options):
+    return Prometheus(PrometheusOptions(url, token, **options))
 
 
 def export(exchange):
@@ -67,7 +71,7 @@ def start(tmp_path):
 
 def answers(url):
     with suppress(ClusterError):
-        return len(Prometheus(url).query(QUERY)) == len(LOADS)
+        return len(prometheus_at(url).query(QUERY)) == len(LOADS)
     return False
 
 
@@ -80,8 +84,8 @@ def test_labels_choose_one_cluster_and_a_sample_has_the_time_of_its_scrape(start
     snapshot = read_snapshot(str(tmp_path / "cluster.json"))
     wait_until(lambda: answers(url), "the first samples", 120)
 
-    both = read_query(Prometheus(url), QUERY, snapshot)
-    ours = read_query(Prometheus(f"{url}?timeout=60s", labels={"cluster": ODD_NAME}), QUERY, snapshot).nodes["a"]
+    both = read_query(prometheus_at(url), QUERY, snapshot)
+    ours = read_query(prometheus_at(f"{url}?timeout=60s", labels={"cluster": ODD_NAME}), QUERY, snapshot).nodes["a"]
 
     assert "choose by cluster in prometheus.labels" in both.gap("a", time.time())
     assert (ours.use, round(ours.window)) == ({"cpu": 1000}, 120)
@@ -90,7 +94,7 @@ def test_labels_choose_one_cluster_and_a_sample_has_the_time_of_its_scrape(start
 
 def test_an_answer_without_a_remote_store_is_refused(start):
     with closing(Server(lambda exchange: exchange.reply(400, b"out of order", {"Connection": "close"}))) as remote:
-        prometheus = Prometheus(start("prometheus", remote_read=[{"url": remote.url, "read_recent": True}]))
+        prometheus = prometheus_at(start("prometheus", remote_read=[{"url": remote.url, "read_recent": True}]))
 
         def is_refused():
             try:

@@ -11,8 +11,7 @@ import pytest
 import yaml
 
 from plugins.module_utils._engine.api.connection import connect
-from plugins.module_utils._engine.api.proxies import proxy_for
-from plugins.module_utils._engine.api.urls import Url
+from plugins.module_utils._engine.api.urls import Url, proxy_for
 from plugins.module_utils._engine.errors import ApiError, ClusterError, EvenkeelError, InputError
 from tests.unit.loopback import Authority, SkippingClock, hang, home, status, tunnel  # noqa: F401
 from tests.unit.loopback import serve as start_server  # noqa: F401

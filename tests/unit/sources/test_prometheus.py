@@ -3,10 +3,14 @@ from urllib.parse import parse_qsl
 import pytest
 
 from plugins.module_utils._engine.errors import ClusterError, InputError, NoAnswerError
-from plugins.module_utils._engine.sources.prometheus import Prometheus, QueryValue
+from plugins.module_utils._engine.sources.prometheus import Prometheus, PrometheusOptions, QueryValue
 from tests.unit.loopback import Authority, SkippingClock, hang, hang_up, home, serve, status  # noqa: F401
 
 # ruff: noqa: F811 - fixtures are used by name.
+
+
+def prometheus_at(url, token=None, **options):
+    return Prometheus(PrometheusOptions(url, token, **options))
 
 
 def answer(result, kind="vector"):
@@ -19,7 +23,7 @@ def vector(**values):
 
 def test_a_vector_becomes_samples_without_the_unknown_ones(serve):
     server = serve(vector(a="0.25", b="NaN", c="+Inf"))
-    samples = Prometheus(f"{server.url}/prefix/", "token").query('load{a="b & c"}')
+    samples = prometheus_at(f"{server.url}/prefix/", "token").query('load{a="b & c"}')
     (seen,) = server.requests
     assert samples == [QueryValue({"instance": "a"}, 0.25, 100.5)]
     assert (seen.path, seen.query) == ("/prefix/api/v1/query", {"query": 'load{a="b & c"}'})
@@ -28,7 +32,7 @@ def test_a_vector_becomes_samples_without_the_unknown_ones(serve):
 
 def test_a_long_query_is_posted(serve):
     server = serve(vector())
-    assert Prometheus(server.url).query("x" * 5000) == []
+    assert prometheus_at(server.url).query("x" * 5000) == []
     assert (server.requests[0].body, server.header("Authorization")) == (b"query=" + b"x" * 5000, [None])
 
 
@@ -44,13 +48,13 @@ def test_a_long_query_is_posted(serve):
 )
 def test_anything_else_is_explained(serve, reply, message):
     with pytest.raises(ClusterError, match=message):
-        Prometheus(serve(reply).url, "s3cret").query("up")
+        prometheus_at(serve(reply).url, "s3cret").query("up")
 
 
 def test_the_token_does_not_follow_a_redirect(serve):
     elsewhere = serve(vector())
     with pytest.raises(ClusterError, match="redirects"):
-        Prometheus(serve(status(307, Location=elsewhere.url)).url, "s3cret").query("up")
+        prometheus_at(serve(status(307, Location=elsewhere.url)).url, "s3cret").query("up")
     assert not elsewhere.requests
 
 
@@ -61,7 +65,7 @@ def test_no_secret_leaves_this_machine_over_http_and_a_refusal_says_so(home, mon
     monkeypatch.chdir(home)
     (home / "token").write_text("s3cret")
     headers = secret.get("headers", {}) | {"X-Scope-OrgID": "shop"}
-    prometheus = Prometheus("http://prometheus.test", **secret | {"headers": headers})
+    prometheus = prometheus_at("http://prometheus.test", **secret | {"headers": headers})
     assert prometheus.query("up")
     with pytest.raises(ClusterError, match="not sent, since http:// would carry them unencrypted"):
         prometheus.query("up")
@@ -70,14 +74,14 @@ def test_no_secret_leaves_this_machine_over_http_and_a_refusal_says_so(home, mon
 
 
 def test_passing_faults_are_retried(serve):
-    prometheus = Prometheus(serve(hang_up, status(503), status(429), vector(a="1")).url)
+    prometheus = prometheus_at(serve(hang_up, status(503), status(429), vector(a="1")).url)
     prometheus.clock = SkippingClock()
     assert prometheus.query("up") == [QueryValue({"instance": "a"}, 1, 100.5)]
 
 
 def test_a_hung_server_is_given_up_and_named_without_its_password(serve):
     server = serve(hang)
-    prometheus = Prometheus(server.url.replace("//", "//ann:s3cret@"))
+    prometheus = prometheus_at(server.url.replace("//", "//ann:s3cret@"))
     prometheus.timeout, prometheus.clock = 0.05, SkippingClock()
     with pytest.raises(NoAnswerError, match=f"from {server.url}: timed out"):
         prometheus.query("up")
@@ -86,17 +90,17 @@ def test_a_hung_server_is_given_up_and_named_without_its_password(serve):
 def test_its_certificate_is_verified(home, serve):
     authority = Authority(home)
     url = serve(vector(a="1"), tls=authority.server()).url
-    assert Prometheus(url, ca_cert=str(authority.path)).query("up")
-    assert Prometheus(url, validate_certs=False).query("up")
+    assert prometheus_at(url, ca_cert=str(authority.path)).query("up")
+    assert prometheus_at(url, validate_certs=False).query("up")
     with pytest.raises(ClusterError, match="not trusted"):
-        Prometheus(url).query("up")
+        prometheus_at(url).query("up")
 
 
 @pytest.mark.parametrize("query", ["up", "up" + " " * 5000])
 def test_a_tenants_headers_the_labels_and_the_urls_query_go_with_every_request(serve, query):
     server = serve(vector())
     url = f"{server.url}/select/0/prometheus/?dedup=true&user=ann@example.test"
-    Prometheus(url, headers={"X-Scope-OrgID": 7}, labels={"cluster": 'a"b'}).query(query)
+    prometheus_at(url, headers={"X-Scope-OrgID": 7}, labels={"cluster": 'a"b'}).query(query)
     (seen,) = server.requests
     sent = seen.query | dict(parse_qsl(seen.body.decode()))
     assert (seen.path, seen.headers["X-Scope-OrgID"]) == ("/select/0/prometheus/api/v1/query", "7")
@@ -107,7 +111,7 @@ def test_a_tenants_headers_the_labels_and_the_urls_query_go_with_every_request(s
 def test_a_token_file_is_read_again_when_its_token_is_refused(home, serve, encoding):
     server = serve(status(401), vector())
     (home / "token").write_text("old\r\n", encoding)
-    prometheus = Prometheus(server.url, token_file=str(home / "token"))
+    prometheus = prometheus_at(server.url, token_file=str(home / "token"))
     (home / "token").write_text("new\n", encoding)
     prometheus.query("up")
     assert server.header("Authorization") == ["Bearer old", "Bearer new"]
@@ -128,7 +132,7 @@ def test_a_token_file_is_read_again_when_its_token_is_refused(home, serve, encod
 )
 def test_a_bad_option_is_refused_without_showing_its_value(serve, option, message):
     with pytest.raises(InputError, match=message) as caught:
-        Prometheus.from_option({"url": serve().url} | option)
+        prometheus_at(serve().url, **option)
     assert "s3cret" not in str(caught.value)
 
 
@@ -141,9 +145,9 @@ def test_a_bad_option_is_refused_without_showing_its_value(serve, option, messag
 )
 def test_a_partial_answer_is_refused(serve, sign, cause):
     with pytest.raises(ClusterError, match=f"only a partial answer .*{cause}"):
-        Prometheus(serve(vector(a="1") | sign).url).query("up")
+        prometheus_at(serve(vector(a="1") | sign).url).query("up")
 
 
 def test_a_remark_on_the_query_does_not_make_an_answer_partial(serve):
     remarks = {"isPartial": False, "warnings": ["PromQL info: metric might not be a counter"], "infos": ["a"]}
-    assert Prometheus(serve(vector(a="1") | remarks).url).query("up")
+    assert prometheus_at(serve(vector(a="1") | remarks).url).query("up")

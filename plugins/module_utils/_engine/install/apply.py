@@ -7,8 +7,7 @@ from typing import Literal
 
 from ..api.client import Api, Json
 from ..errors import ApiError, ClusterError
-from .installed import INSTALLABLE, ObjectRef, holds
-from .ownership import MANAGER, other_owner
+from .installed import INSTALLABLE, MANAGER, ObjectRef, holds, other_owner
 
 _ATTEMPTS = 5
 _BOOKKEEPING = {"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"}

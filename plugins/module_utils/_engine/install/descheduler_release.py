@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from ..api.client import Api, Json, Resource
+from ..api.client import Api, Json
+from ..api.resources import RESOURCES
 from ..api.secrets import logins_in
 from ..documents.yaml_writer import to_yaml
 from ..errors import ClusterError, InputError
 
-Release = tuple[int, ...]
+DeschedulerVersion = tuple[int, ...]
 
 _OLDEST = (0, 34, 0)
 _WATCHES_CLAIMS = (0, 35, 0)
@@ -22,7 +23,6 @@ _ARGUMENT_SINCE = {
     ("PodLifeTime", "exitCodes"): (0, 35, 1),
     ("PodLifeTime", "ownerKinds"): (0, 35, 1),
 }
-_PRIORITY_CLASSES = Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
 
 
 def prepare(policy: Json, version: str, masked: Collection[str]) -> Json:
@@ -54,18 +54,18 @@ def needs(policy: Json, version: str) -> Json:
 def check_priority_classes(api: Api, policy: Json) -> None:
     for _, args in _configs(policy):
         name = (args.get("priorityThreshold") or {}).get("name")
-        if name and not api.get(_PRIORITY_CLASSES, name):
+        if name and not api.get(RESOURCES["PriorityClass"], name):
             raise ClusterError(f"The descheduler would not start: {api.server} has no PriorityClass {name}.")
 
 
-def _release(version: str) -> Release:
+def _release(version: str) -> DeschedulerVersion:
     found = re.match(r"v(\d+)\.(\d+)\.(\d+)", version)
     if not found or (release := tuple(map(int, found.groups()))) < _OLDEST:
         raise InputError(f"The descheduler's version must be a tag from {_tag(_OLDEST)} on, not {version!r}.")
     return release
 
 
-def _tag(release: Release) -> str:
+def _tag(release: DeschedulerVersion) -> str:
     return "v" + ".".join(map(str, release))
 
 

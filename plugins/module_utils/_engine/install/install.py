@@ -9,8 +9,7 @@ from ..api.client import Api, Json
 from ..documents.yaml_writer import to_yaml
 from ..errors import ClusterError, EvenkeelError
 from .apply import Difference, apply, content, delete, foresee
-from .installed import INSTALLABLE, ObjectRef
-from .ownership import marked, other_owner, selector
+from .installed import INSTALLABLE, ObjectRef, marked, other_owner, selector
 from .readiness import wait_for
 
 

@@ -6,7 +6,7 @@ import re
 
 from ..api.client import Api, Json
 from ..errors import ApiError, ClusterError
-from .ownership import other_owner
+from .installed import other_owner
 from .readiness import METRICS_API, missing_metrics, wait_for
 
 

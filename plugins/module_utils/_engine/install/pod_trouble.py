@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..api.client import Api, Json, Resource
+from ..api.client import Api, Json
+from ..api.resources import RESOURCES
 from ..errors import ClusterError
 from .installed import ObjectRef, condition, explain, holds
 
-_PODS = Resource("Pod", "v1", "pods")
+_PODS = RESOURCES["Pod"]
 _LOG_TIMEOUT = 10.0
 _LONGEST_LINE = 600
 _ERROR_LINE = re.compile(r"[EF]\d{4} |panic:|Error:")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..api.client import Api, Json
+from ..api.resources import RESOURCES
 from ..errors import ApiError, ClusterError, NoAnswerError
 from .installed import ObjectRef, condition, explain, holds
 from .pod_trouble import pod_trouble
@@ -30,7 +31,7 @@ def wait_for(api: Api, ref: ObjectRef, deadline: float) -> None:
 def missing_metrics(api: Api) -> str | None:
     """Why no node metrics come back, or None if they do."""
     try:
-        nodes = api.request("GET", "/apis/metrics.k8s.io/v1beta1/nodes", retry=False).get("items")
+        nodes = api.request("GET", RESOURCES["NodeMetrics"].path(), retry=False).get("items")
     except (ApiError, NoAnswerError) as error:
         return f"gives no node metrics: {str(error).rstrip('.')}"
     return None if any(node.get("usage") for node in nodes or ()) else "answers, but has metrics for no node"

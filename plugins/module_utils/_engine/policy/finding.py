@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..wording import some
 from . import koordinator, v1alpha2
 from .chart import OLD_FLAGS, POLICY_KEY, RENDERED, Chart
-from .helm_releases import BEARING_KEYS, Release, find_releases, mentions_values
+from .helm_releases import BEARING_KEYS, HelmRelease, find_releases, mentions_values
 
 POLICY = Sought("policy", (v1alpha2.KIND, koordinator.KIND), ("profiles", "strategies"))
 
@@ -92,7 +92,7 @@ def _stray_flags(places: Sequence[Place]) -> list[str]:
     ]
 
 
-def _values(release: Release, origin: str) -> Place:
+def _values(release: HelmRelease, origin: str) -> Place:
     """The mapping of values that bears on evictions. Tools differ in how they combine several, so we take only one."""
     bearing = [values for values in release.values if any(key in values.fields for key in BEARING_KEYS)]
     if len(bearing) > 1:
@@ -100,7 +100,7 @@ def _values(release: Release, origin: str) -> Place:
     return next(iter(bearing or release.values), Place({}, release.place.origin))
 
 
-def _of_release(release: Release, policies: Sequence[Place], origin: str) -> FoundPolicy:
+def _of_release(release: HelmRelease, policies: Sequence[Place], origin: str) -> FoundPolicy:
     values = _values(release, origin)
     written = Place(values.fields.get(POLICY_KEY), values.origin, values.at(POLICY_KEY))
     if len(every := [*policies, *([written] if written.value else [])]) > 1:

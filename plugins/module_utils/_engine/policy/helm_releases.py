@@ -33,7 +33,7 @@ _COMMON_KEY = re.compile(
 )
 
 
-class Release(NamedTuple):
+class HelmRelease(NamedTuple):
     """What a file says about one release of the chart."""
 
     place: Place
@@ -46,7 +46,7 @@ def mentions_values(text: Place) -> bool:
     return bool(_BEARING_TEXT.search(str(text.value)))
 
 
-def find_releases(places: Sequence[Place]) -> list[Release]:
+def find_releases(places: Sequence[Place]) -> list[HelmRelease]:
     values: dict[Place, list[Place]] = {_unit(place): [] for place in places if _names_chart(place)}
     named, taken = set(values), set[Place]()
     for place in places:
@@ -59,7 +59,8 @@ def find_releases(places: Sequence[Place]) -> list[Release]:
             values.setdefault(unit or _referrer(place, places) or _unit(place), []).extend(found)
     outside = [place for place in places if taken.isdisjoint(place.lineage())]
     return [
-        Release(unit, found, _version(unit, outside), _unread(unit, found, outside)) for unit, found in values.items()
+        HelmRelease(unit, found, _version(unit, outside), _unread(unit, found, outside))
+        for unit, found in values.items()
     ]
 
 

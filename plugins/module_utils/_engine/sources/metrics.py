@@ -5,9 +5,8 @@ from __future__ import annotations
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..api.client import Api
 from ..api.resources import RESOURCES
@@ -17,7 +16,7 @@ from ..cluster.usage import METRICS_API, Sample, Usage, node_sample, pod_sample
 from ..documents.text import as_text
 from ..errors import ApiError, ClusterError
 from ..policy.model import PrometheusProvider
-from .prometheus import Prometheus, QueryValue
+from .prometheus import Prometheus, PrometheusOptions, QueryValue
 from .promql import find_selectors
 
 # Replicas of one Prometheus scrape at different moments, so their values for a node differ a little.
@@ -42,17 +41,17 @@ def read_metrics(api: Api, *, pods: bool = True) -> Usage | None:
     return usage
 
 
-def open_prometheus(api: Api, provider: PrometheusProvider, option: Mapping[str, Any]) -> Prometheus:
+def open_prometheus(api: Api, provider: PrometheusProvider, options: PrometheusOptions) -> Prometheus:
     """The option `prometheus` wins over the policy. The cluster's own credentials are never sent."""
-    option = {**option, "url": option.get("url") or provider.url}
-    if not provider.token_secret or option.get("token") or option.get("token_file"):
-        return Prometheus.from_option(option)
+    options = replace(options, url=options.url or provider.url)
+    if not provider.token_secret or options.token or options.token_file:
+        return Prometheus(options)
     namespace, name = provider.token_secret
     token = ((api.get(RESOURCES["Secret"], name, namespace) or {}).get("data") or {}).get("prometheusAuthToken")
     if not token:
         raise ClusterError(f"The Secret {namespace}/{name} does not exist, or has no key prometheusAuthToken.")
     with as_text(io.BufferedReader(io.BytesIO(base64.b64decode(token))), f"The Secret {namespace}/{name}") as text:
-        return Prometheus.from_option({**option, "token": text.read().strip()})
+        return Prometheus(replace(options, token=text.read().strip()))
 
 
 def read_query(prometheus: Prometheus, query: str, snapshot: Snapshot) -> Usage:

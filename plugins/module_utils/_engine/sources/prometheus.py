@@ -5,20 +5,19 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode
 
 from ..api.clock import Clock
-from ..api.connection import IN_THE_CLEAR, overlay
+from ..api.connection import IN_THE_CLEAR, ConnectionOptions, overlay
 from ..api.credentials import Credentials
 from ..api.failures import json_mapping
 from ..api.kubeconfig import KubeconfigContext
-from ..api.proxies import proxy_for
 from ..api.retries import retries
 from ..api.secrets import SECRET_HEADER
 from ..api.transport import Transport
-from ..api.urls import Url
+from ..api.urls import Url, proxy_for
 from ..errors import ApiError, ClusterError, InputError
 from .promql import narrow
 
@@ -39,27 +38,36 @@ class QueryValue:
     time: float
 
 
+@dataclass(frozen=True, repr=False)
+class PrometheusOptions:
+    """Where Prometheus is and how to log in to it, as a module's option `prometheus` says."""
+
+    url: str = ""
+    token: str | None = None
+    token_file: str | None = None
+    ca_cert: str | None = None
+    validate_certs: bool = True
+    headers: Mapping[str, Any] | None = None
+    labels: Mapping[str, Any] | None = None
+
+    @classmethod
+    def of(cls, option: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: option[field.name] for field in fields(cls) if option.get(field.name) is not None})
+
+
 class Prometheus:
     """One Prometheus server, or anything else that has its query API."""
 
     timeout: float = 130.0  # Prometheus itself gives a query two minutes.
     clock = Clock()
 
-    def __init__(
-        self,
-        url: str,
-        token: str | None = None,
-        ca_cert: str | None = None,
-        validate_certs: bool = True,
-        *,
-        token_file: str | None = None,
-        headers: Mapping[str, Any] | None = None,
-        labels: Mapping[str, Any] | None = None,
-    ) -> None:
-        address = Url.parse(url, "The address of Prometheus")
+    def __init__(self, options: PrometheusOptions) -> None:
+        address = Url.parse(options.url, "The address of Prometheus")
+        token, token_file = options.token, options.token_file
         self.url = address.text
         self._parameters = [pair for pair in parse_qsl(address.query, keep_blank_values=True) if pair[0] != "query"]
-        self._headers, self._labels = _texts("headers", headers, _HEADER_NAME), _texts("labels", labels, _LABEL_NAME)
+        self._headers = _texts("headers", options.headers, _HEADER_NAME)
+        self._labels = _texts("labels", options.labels, _LABEL_NAME)
         for name, value in self._headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise InputError(f"prometheus.headers.{name} holds a line break or a character that is not ASCII.")
@@ -71,17 +79,15 @@ class Prometheus:
             harmless = {name: value for name, value in self._headers.items() if not SECRET_HEADER.search(name)}
             self._withheld = bool(token or token_file) or harmless != self._headers
             token, token_file, self._headers = None, None, harmless
-        given = {"api_key": token, "ca_cert": ca_cert}
-        options = {name: value for name, value in given.items() if value} | {"validate_certs": validate_certs}
+        connection = ConnectionOptions(api_key=token, ca_cert=options.ca_cert, validate_certs=options.validate_certs)
         context = KubeconfigContext(user={"tokenFile": token_file} if token_file else {})
-        self._credentials = Credentials(overlay(options, context, address), self.clock)
+        self._credentials = Credentials(overlay(connection, context, address), self.clock)
         self._transport = Transport(address, self._credentials, proxy_for(address))
 
     @classmethod
     def from_option(cls, option: Mapping[str, Any]) -> Self:
         """From a module's option `prometheus`."""
-        names = ("url", "token", "ca_cert", "validate_certs", "token_file", "headers", "labels")
-        return cls(**{name: option[name] for name in names if option.get(name) is not None})
+        return cls(PrometheusOptions.of(option))
 
     def query(self, promql: str) -> list[QueryValue]:
         """The samples of an instant vector, without those that are NaN or infinite."""
@@ -102,12 +108,8 @@ class Prometheus:
 
     def _ask(self, promql: str) -> dict[str, Any]:
         form = urlencode({"query": promql})
-        method, parameters, body, headers = (
-            "GET",
-            [*self._parameters, ("query", promql)],
-            None,
-            [*self._headers.items()],
-        )
+        headers = [*self._headers.items()]
+        method, parameters, body = "GET", [*self._parameters, ("query", promql)], None
         if len(form) > _LONGEST_GET:
             method, parameters, body = "POST", self._parameters, form.encode()
             headers.append(("Content-Type", "application/x-www-form-urlencoded"))

@@ -14,6 +14,7 @@ from ..cluster.usage import METRICS_API, Sample, Usage
 from ..errors import ClusterError
 from ..policy.model import Policy
 from .metrics import open_prometheus, read_metrics, read_query
+from .prometheus import PrometheusOptions
 
 # In seconds. metrics-server takes a sample every 15 to 60.
 _PATIENCE = 90
@@ -54,7 +55,7 @@ class Sampler:
         elif METRICS_API in self._needed:
             raise ClusterError(" ".join([ABSENT.format(api.server), *snapshot.warnings]))
         if policy.prometheus and (queries := self._needed - {METRICS_API}):
-            prometheus = open_prometheus(api, policy.prometheus, access or {})
+            prometheus = open_prometheus(api, policy.prometheus, PrometheusOptions.of(access or {}))
             for query in queries:
                 self._readers[query] = partial(read_query, prometheus, query, snapshot)
                 snapshot.usage[query] = read_query(prometheus, query, snapshot)
