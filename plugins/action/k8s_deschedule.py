@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.in_place import InPlaceAction
+from ..plugin_utils._ansible.modules import InPlaceAction
 from ..plugin_utils._ansible.progress import ProgressAction
 
 

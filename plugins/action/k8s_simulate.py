@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..plugin_utils._ansible.console import show
-from ..plugin_utils._ansible.piped import PipedAction
+from ..plugin_utils._ansible.modules import PipedAction
 from ..plugin_utils._report.simulating import answer_lines
 from ..plugin_utils._report.simulation_page import simulation_page
 
@@ -19,13 +19,13 @@ class ActionModule(PipedAction):
         if "summary" not in result:
             return result
         host = task_vars["inventory_hostname"]
-        show(self._task, ["", f"The answer for {host}:", "", *answer_lines(result), ""])
-        if report := self._task.args.get("report"):
+        show(self.task, ["", f"The answer for {host}:", "", *answer_lines(result), ""])
+        if report := self.task.args.get("report"):
             path = Path(report).expanduser().absolute()
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(simulation_page(result, host), encoding="utf-8", errors="backslashreplace")
             except OSError as error:
                 return result | {"failed": True, "msg": f"report: {path} cannot be written: {error.strerror}."}
-            show(self._task, [f"[{host}] The report is in {path}."])
+            show(self.task, [f"[{host}] The report is in {path}."])
         return result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.piped import PipedAction
+from ..plugin_utils._ansible.modules import PipedAction
 
 
 class ActionModule(PipedAction):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.constants import DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
 
-from ..plugin_utils._ansible.in_place import InPlaceAction
+from ..plugin_utils._ansible.modules import InPlaceAction
 from ..plugin_utils._ansible.progress import ProgressAction
 
 
@@ -20,5 +20,5 @@ class ActionModule(ProgressAction, InPlaceAction):
         # Each task runs in a child of ansible-playbook. Containers may share a host name and a process id, but each
         # run has a temporary folder with a random name.
         pid, run = os.getppid(), hashlib.sha256(DEFAULT_LOCAL_TMP.encode()).hexdigest()[:6]
-        self._task.args |= {"pid": pid, "holder": f"process {pid} on {socket.gethostname()} (run {run})"}
+        self.task.args |= {"pid": pid, "holder": f"process {pid} on {socket.gethostname()} (run {run})"}
         return super().run(tmp, task_vars)

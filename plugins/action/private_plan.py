@@ -5,22 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..plugin_utils._ansible.console import show
+from ..plugin_utils._ansible.private_api import ControllerAction
 from ..plugin_utils._report.results import Results
 from ..plugin_utils._roles.plans import plan_text
 
 
-class ActionModule(ActionBase):
+class ActionModule(ControllerAction):
     """Saves a dry run's plan on the controller."""
-
-    _requires_connection = False
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
         results, path = Results.of_role("rebalance", task_vars), Path(task_vars["__rebalance_settings"]["plan_file"])
         if results.errors or not results.rebalance or results.rebalance["summary"]["stopped"] == "error":
-            show(self._task, [f"[{results.host}] There is no plan to save, so {path} is as it was."])
+            show(self.task, [f"[{results.host}] There is no plan to save, so {path} is as it was."])
             return {}
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,5 +25,5 @@ class ActionModule(ActionBase):
         except OSError as error:
             return {"failed": True, "msg": f"rebalance_save_plan: cannot write {path}: {error.strerror}."}
         next_step = "To carry it out, give that file as rebalance_approved_plan."
-        show(self._task, [f"[{results.host}] The plan is in {path}. {next_step}"])
+        show(self.task, [f"[{results.host}] The plan is in {path}. {next_step}"])
         return {}

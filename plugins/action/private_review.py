@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..plugin_utils._ansible.console import show
+from ..plugin_utils._ansible.private_api import ControllerAction
 from ..plugin_utils._report.terminal import preview_lines
 from ..plugin_utils._roles.plans import hosts_of_same_cluster
 
 
-class ActionModule(ActionBase):
+class ActionModule(ControllerAction):
     """Refuses hosts whose plans are for one cluster or one file, and prints this host's plan if asked to."""
-
-    _requires_connection = False
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
         host, hostvars = task_vars["inventory_hostname"], task_vars["hostvars"]
@@ -27,6 +24,6 @@ class ActionModule(ActionBase):
             advice = "Put inventory_hostname into rebalance_save_plan, so that each has its own."
             return {"failed": True, "msg": f"The hosts {' and '.join(same)} would save to one file. {advice}"}
         lines = preview_lines(plans[host])
-        if self._task.args["show"]:
-            show(self._task, ["", f"The plan for {host}:", "", *lines])
+        if self.task.args["show"]:
+            show(self.task, ["", f"The plan for {host}:", "", *lines])
         return {"msg": lines}

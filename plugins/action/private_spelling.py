@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
+from ..plugin_utils._ansible.private_api import ControllerAction
 from ..plugin_utils._roles.spelling import misspelt_variables
 
 
-class ActionModule(ActionBase):
+class ActionModule(ControllerAction):
     """Fails if a variable is a near miss of one that the role reads."""
 
-    _requires_connection = False
-
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
-        misses = misspelt_variables(task_vars, self._task.args["prefixes"])
+        misses = misspelt_variables(task_vars, self.task.args["prefixes"])
         if not misses:
             return {}
         questions = (f"There is no variable {wrong}. Did you mean {right}?" for wrong, right in misses.items())

@@ -105,7 +105,14 @@ _SECRETS_WITHIN: dict[str, Callable[[object], Iterator[str]]] = {
 
 
 class Module(AnsibleModule):
-    """An AnsibleModule that also masks the secrets within options, and can report its progress."""
+    """An AnsibleModule that also masks the secrets within options, and can report its progress.
+
+    No other code in a module uses a private name of Ansible.
+    """
+
+    @property
+    def diff_mode(self) -> bool:
+        return bool(self._diff)
 
     def progress(self, line: str) -> None:
         """Hands a line to ProgressAction, if that follows this run. A line that cannot be written is dropped."""

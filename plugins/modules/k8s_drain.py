@@ -363,7 +363,7 @@ def main() -> None:
     run(
         ARGUMENT_SPEC,
         lambda module: drain(
-            module.params, check_mode=module.check_mode, with_diff=module._diff, progress=module.progress
+            module.params, check_mode=module.check_mode, with_diff=module.diff_mode, progress=module.progress
         ),
     )
 

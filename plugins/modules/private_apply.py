@@ -65,9 +65,7 @@ server:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._adapter import run
+from ..module_utils._adapter import Module, run
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.documents import parse_text
 from ..module_utils._engine.install.install import install
@@ -80,11 +78,11 @@ ARGUMENT_SPEC: dict[str, Any] = {
 }
 
 
-def job(module: AnsibleModule) -> dict[str, Any]:
+def job(module: Module) -> dict[str, Any]:
     options = module.params
     manifests: list[Any] = parse_text(options["manifests"], "manifests")
     timeout = options["wait_timeout"] if options["wait"] else None
-    return install(connect(options), options["name"], manifests, timeout, module.check_mode, module._diff)
+    return install(connect(options), options["name"], manifests, timeout, module.check_mode, module.diff_mode)
 
 
 def main() -> None:

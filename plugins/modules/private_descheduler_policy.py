@@ -69,9 +69,7 @@ needs:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._adapter import run
+from ..module_utils._adapter import Module, run
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.install.descheduler_release import check_priority_classes, prepare
 from ..module_utils._engine.policy.upstream import to_upstream, warnings_about
@@ -84,7 +82,7 @@ ARGUMENT_SPEC: dict[str, Any] = {
 }
 
 
-def job(module: AnsibleModule) -> dict[str, Any]:
+def job(module: Module) -> dict[str, Any]:
     options = module.params
     policy = to_upstream(options["policy"], options["policy_file"])
     result = prepare(policy, options["version"], module.no_log_values)

@@ -56,9 +56,7 @@ server:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._adapter import run
+from ..module_utils._adapter import Module, run
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.install.metrics_provider import survey
 
@@ -68,7 +66,7 @@ ARGUMENT_SPEC: dict[str, Any] = {
 }
 
 
-def job(module: AnsibleModule) -> dict[str, Any]:
+def job(module: Module) -> dict[str, Any]:
     options = module.params
     return survey(connect(options), options["wait_timeout"] if options["wait"] and not module.check_mode else None)
 

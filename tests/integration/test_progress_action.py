@@ -118,6 +118,18 @@ def test_ansible_ends_although_the_reader_of_its_output_has_left(start, tmp_path
     assert said(process) == ["first"]
 
 
+def test_progress_goes_once_into_a_pipe_after_the_name_of_its_task_and_once_into_the_log(start, tmp_path):
+    log = tmp_path / "ansible.log"
+    # With this, Ansible names a task as it starts, and not only with its result.
+    env = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true", "ANSIBLE_LOG_PATH": log}
+
+    process = start({"talk": {"lines": ["first"]}}, env=env, then="| cat")
+
+    assert said(process) == ["first", "the last line"]
+    assert process.output.index("TASK [talk]") < process.output.index("[localhost] first")
+    assert log.read_text().count("[localhost] first") == 1
+
+
 def test_the_output_of_a_json_callback_stays_json(start, tmp_path):
     env = {"ANSIBLE_STDOUT_CALLBACK": "as_json"}
 

@@ -17,9 +17,8 @@ from typing import Any
 
 from ansible.constants import DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
 
-from .console import show
-from .in_place import environment
-from .piped import PipedAction
+from .console import show_at_once
+from .modules import PipedAction
 
 _POLL_SECONDS = 0.1
 
@@ -29,7 +28,7 @@ class ProgressAction(PipedAction):
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> Any:
         def say(line: str) -> None:
-            show(self._task, [f"[{task_vars['inventory_hostname']}] {line}"])
+            show_at_once(self.task, f"[{task_vars['inventory_hostname']}] {line}")
 
         with self._following(say):
             return super().run(tmp, task_vars)
@@ -37,13 +36,12 @@ class ProgressAction(PipedAction):
     @contextmanager
     def _following(self, say: Callable[[str], None]) -> Iterator[None]:
         # The module must be able to write to a private file of ours, and must end before we do.
-        another_user = self._is_become_unprivileged()  # type: ignore[no-untyped-call]
-        if self._connection.transport != "local" or another_user or self._task.async_val:
-            if not self._task.check_mode:
-                say(f"Progress cannot be shown here. Follow the run with: {follow_command(self._task.args)}")
+        if self.connection.transport != "local" or self.becomes_unprivileged() or self.task.async_val:
+            if not self.task.check_mode:
+                say(f"Progress cannot be shown here. Follow the run with: {follow_command(self.task.args)}")
             yield
             return
-        with followed_file(say) as path, environment(self._task, _EVENKEEL_PROGRESS=path):
+        with followed_file(say) as path, self.environment(_EVENKEEL_PROGRESS=path):
             yield
 
 

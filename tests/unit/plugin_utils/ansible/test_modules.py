@@ -39,3 +39,14 @@ def test_the_engine_is_packed_only_for_another_python(tmp_path, own_python):
     assert process.wait(300) == 0, process.output
     assert "Would evict 2 pods" in process.output
     assert ("_engine/planning/planner.py" in process.output) != own_python
+
+
+def test_a_misspelt_option_is_refused_in_the_name_of_the_module_that_was_called(tmp_path):
+    python = json.dumps({"ansible_python_interpreter": sys.executable})
+    command = ["ansible", "localhost", "-vvv", "-m", "evenkeel.k8s.k8s_node_utilization", "-a", "snapshots=dump.json"]
+
+    process = Ansible(tmp_path, kubeconfig=None).start([*command, "-e", python])
+
+    assert process.wait(300) != 0
+    assert "modules/private_in_place.py" in process.output
+    assert "Unsupported parameters for (evenkeel.k8s.k8s_node_utilization) module: snapshots" in process.output
