@@ -135,34 +135,14 @@ class Decoder:
     def _pod(self, raw: Raw) -> Pod:
         metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or _NONE
         name, namespace = metadata["name"], metadata.get("namespace") or "default"
-        conditions = tuple(
-            [
-                (c["type"], str(c["status"]), c.get("reason"), c.get("lastTransitionTime"))
-                for c in status.get("conditions") or ()
-            ]
-        )
+        conditions, ready, infeasible = _conditions(status)
         statuses, init_statuses = status.get("containerStatuses") or (), status.get("initContainerStatuses") or ()
-        infeasible, ready = status.get("resize") == "Infeasible", False
-        for kind, verdict, reason, _ in conditions:
-            if kind == "Ready":
-                ready = verdict == "True"
-            elif kind == "PodResizePending":
-                infeasible = reason == "Infeasible"
         shared, labels, owner = self._shared(metadata, spec, [*init_statuses, *statuses], infeasible)
         if "resources" in spec or "extendedResourceClaimStatus" in status:
             shared = as_reported(shared, status, infeasible=infeasible)
         annotations, deleted = _annotations(metadata), bool(metadata.get("deletionTimestamp"))
         released = decode_former_owner(metadata) if RELEASED in annotations and not (owner or deleted) else None
-        notable = [_status(s, "init") for s in init_statuses] if init_statuses else []
-        for s in status.get("ephemeralContainerStatuses") or ():
-            notable.append(_status(s, "ephemeral"))
-        starts = []
-        for s in statuses:
-            running = (s.get("state") or _NONE).get("running")
-            if running:
-                starts.append(running.get("startedAt"))
-            if running is None or s.get("restartCount"):
-                notable.append(_status(s, "app"))
+        notable, starts = _containers(status)
         return Pod(
             uid=metadata.get("uid") or f"{namespace}/{name}",
             namespace=namespace,
@@ -180,10 +160,10 @@ class Decoder:
             terminating=deleted or bool(released),
             created=parse_time(metadata.get("creationTimestamp")),
             started=parse_time(status.get("startTime")),
-            statuses=tuple(notable),
+            statuses=notable,
             conditions=conditions,
             released=released,
-            container_starts=tuple(starts),
+            container_starts=starts,
         )
 
     def _shared(
@@ -250,6 +230,33 @@ def _claims(pod: str, volumes: list[Raw]) -> tuple[str, ...]:
             if "persistentVolumeClaim" in v or "ephemeral" in v
         ]
     )
+
+
+def _conditions(status: Raw) -> tuple[tuple[tuple[str, str, str | None, str | None], ...], bool, bool]:
+    """The pod's conditions, whether it is Ready, and whether the kubelet has refused to resize it."""
+    conditions, ready, infeasible = [], False, status.get("resize") == "Infeasible"
+    for raw in status.get("conditions") or ():
+        kind, value, reason = raw["type"], str(raw["status"]), raw.get("reason")
+        conditions.append((kind, value, reason, raw.get("lastTransitionTime")))
+        if kind == "Ready":
+            ready = value == "True"
+        elif kind == "PodResizePending":
+            infeasible = reason == "Infeasible"
+    return tuple(conditions), ready, infeasible
+
+
+def _containers(status: Raw) -> tuple[tuple[ContainerStatus, ...], tuple[str | None, ...]]:
+    """The statuses, except of an app that runs and has never restarted, and when each running app started."""
+    notable = [_status(raw, "init") for raw in status.get("initContainerStatuses") or ()]
+    notable += [_status(raw, "ephemeral") for raw in status.get("ephemeralContainerStatuses") or ()]
+    starts = []
+    for raw in status.get("containerStatuses") or ():
+        running = (raw.get("state") or _NONE).get("running")
+        if running:
+            starts.append(running.get("startedAt"))
+        if running is None or raw.get("restartCount"):
+            notable.append(_status(raw, "app"))
+    return tuple(notable), tuple(starts)
 
 
 def _status(raw: Raw, kind: Literal["app", "init", "ephemeral"]) -> ContainerStatus:

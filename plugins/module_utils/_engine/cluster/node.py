@@ -118,14 +118,14 @@ class Node:
 
 def decode_node(raw: Raw) -> Node:
     metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
-    taints = [Taint(t["key"], t.get("value") or "", t["effect"]) for t in spec.get("taints") or ()]
+    (taints, steered), about = _taints(spec), status.get("nodeInfo") or {}
     capacity = parse_resources(status.get("capacity"))
     allocatable = parse_resources(status.get("allocatable")) or capacity
     annotations, cordoned = metadata.get("annotations") or {}, bool(spec.get("unschedulable"))
     return Node(
         name=metadata["name"],
         labels={key: str(value) for key, value in (metadata.get("labels") or {}).items()},
-        taints=tuple(taint for taint in taints if not is_steering(taint.key, taint.effect)),
+        taints=taints,
         allocatable=allocatable,
         capacity=capacity or allocatable,
         ready=any(c["type"] == "Ready" and str(c["status"]) == "True" for c in status.get("conditions") or ()),
@@ -134,14 +134,24 @@ def decode_node(raw: Raw) -> Node:
         deleting=bool(metadata.get("deletionTimestamp")),
         scale_down_disabled=any(annotations.get(key) == "true" for key in KEEP_NODE),
         created=parse_time(metadata.get("creationTimestamp")) or 0.0,
-        version=parse_version((status.get("nodeInfo") or {}).get("kubeletVersion")),
+        version=parse_version(about.get("kubeletVersion")),
         features=tuple(status.get("declaredFeatures") or ()),
-        images={
-            name: int(i.get("sizeBytes") or 0) for i in status.get("images") or () for name in i.get("names") or ()
-        },
-        steered=any(is_steering(taint.key, taint.effect) for taint in taints),
-        boot_id=(status.get("nodeInfo") or {}).get("bootID") or "",
+        images=_image_sizes(status),
+        steered=steered,
+        boot_id=about.get("bootID") or "",
     )
+
+
+def _taints(spec: Raw) -> tuple[tuple[Taint, ...], bool]:
+    """The taints without our steering taint, and whether that is there."""
+    every = [Taint(raw["key"], raw.get("value") or "", raw["effect"]) for raw in spec.get("taints") or ()]
+    others = tuple(taint for taint in every if not is_steering(taint.key, taint.effect))
+    return others, len(others) < len(every)
+
+
+def _image_sizes(status: Raw) -> dict[str, int]:
+    images = status.get("images") or ()
+    return {name: int(image.get("sizeBytes") or 0) for image in images for name in image.get("names") or ()}
 
 
 def is_steering(key: str, effect: str) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from .constraints import PREFERRED, REQUIRED, NodeTerm, PodTerm, Spread, node_term, node_terms, pod_term, spread
 from .containers import Container, Qos, Role, peak, qos_class, stages
@@ -159,16 +159,11 @@ def decode_spec(
     raw: Raw, namespace: str, granted: Mapping[str, Resources] | None = None, *, infeasible: bool = False
 ) -> PodSpec:
     """`granted` is what the kubelet has given to each container, and `infeasible` that it refused a resize."""
-    staged: list[tuple[Raw, Role]] = [
-        (c, "sidecar" if c.get("restartPolicy") == "Always" else "init") for c in raw.get("initContainers") or ()
-    ]
-    staged += [(c, "app") for c in raw.get("containers") or ()]
-    affinity = raw.get("affinity") or {}
-    nodes, near, apart = (affinity.get(key) or {} for key in ("nodeAffinity", "podAffinity", "podAntiAffinity"))
-    volumes = raw.get("volumes") or ()
-    own = raw.get("resources") or {}
+    staged = _with_roles(raw)
+    containers, apps = [container for container, _ in staged], raw.get("containers") or ()
+    volumes, own = raw.get("volumes") or (), raw.get("resources") or {}
     grace_period = raw.get("terminationGracePeriodSeconds")
-    exposed = _exposed([container for container, _ in staged], volumes)
+    exposed = _exposed(containers, volumes)
     return PodSpec(
         containers=tuple(
             _container(c, role, (granted or {}).get(c["name"]), infeasible, exposed.get(c["name"], ()))
@@ -183,13 +178,46 @@ def decode_spec(
         preempts=raw.get("preemptionPolicy") != "Never",
         runtime_class=raw.get("runtimeClassName") or "",
         grace_period=30 if grace_period is None else int(grace_period),
+        ports=_host_ports(staged, bool(raw.get("hostNetwork"))),
+        probed=any(_has_probe(c) and c["name"] not in _MESH_PROXIES for c in apps),
+        unprobed_ports=_unprobed_ports(apps),
+        resource_claims=bool(raw.get("resourceClaims")),
+        gated=bool(raw.get("schedulingGates")),
+        runs_once=raw.get("restartPolicy") in ("Never", "OnFailure"),
+        features=needed_features(raw, containers),
+        unknown_field=unknown_field(raw),
+        has_deadline=raw.get("activeDeadlineSeconds") is not None,
+        **_placement(raw, namespace),
+        **_volumes(volumes, containers),
+    )
+
+
+def _with_roles(raw: Raw) -> list[tuple[Raw, Role]]:
+    starting: list[tuple[Raw, Role]] = [
+        (c, "sidecar" if c.get("restartPolicy") == "Always" else "init") for c in raw.get("initContainers") or ()
+    ]
+    return starting + [(c, "app") for c in raw.get("containers") or ()]
+
+
+class _Placement(TypedDict):
+    node_selector: Selector
+    required_nodes: tuple[NodeTerm, ...]
+    preferred_nodes: tuple[tuple[int, NodeTerm], ...]
+    tolerations: tuple[Toleration, ...]
+    affinity: tuple[PodTerm, ...]
+    anti_affinity: tuple[PodTerm, ...]
+    preferences: tuple[tuple[int, PodTerm], ...]
+    spread: tuple[Spread, ...]
+
+
+def _placement(raw: Raw, namespace: str) -> _Placement:
+    affinity = raw.get("affinity") or {}
+    nodes, near, apart = (affinity.get(key) or {} for key in ("nodeAffinity", "podAffinity", "podAntiAffinity"))
+    return _Placement(
         node_selector=match_labels(raw.get("nodeSelector")),
         required_nodes=node_terms(nodes.get(REQUIRED)),
         preferred_nodes=tuple((int(t["weight"]), node_term(t["preference"])) for t in nodes.get(PREFERRED) or ()),
-        tolerations=tuple(
-            Toleration(t.get("key") or "", t.get("operator") or "Equal", t.get("value") or "", t.get("effect") or "")
-            for t in raw.get("tolerations") or ()
-        ),
+        tolerations=tuple(map(_toleration, raw.get("tolerations") or ())),
         affinity=tuple(pod_term(term, namespace) for term in near.get(REQUIRED) or ()),
         anti_affinity=tuple(pod_term(term, namespace) for term in apart.get(REQUIRED) or ()),
         preferences=tuple(
@@ -198,38 +226,54 @@ def decode_spec(
             for term in side.get(PREFERRED) or ()
         ),
         spread=tuple(map(spread, raw.get("topologySpreadConstraints") or ())),
-        ports=tuple(
-            HostPort(int(number), port.get("protocol") or "TCP", port.get("hostIP") or "0.0.0.0", role == "sidecar")
-            for container, role in staged
-            for port in container.get("ports") or ()
-            if role != "init" and (number := port.get("hostPort") or (raw.get("hostNetwork") and port["containerPort"]))
-        ),
-        # A volume that names no source is an emptyDir.
-        local_volumes=tuple(v["name"] for v in volumes if "emptyDir" in v or "hostPath" in v or len(v) == 1),
-        empty_dirs=tuple(v["name"] for v in volumes if "emptyDir" in v or len(v) == 1),
-        written_host_paths=_written_host_paths(volumes, [container for container, _ in staged]),
-        probed=any(_has_probe(c) and c["name"] not in _MESH_PROXIES for c in raw.get("containers") or ()),
-        unprobed_ports=frozenset(
-            label
-            for container, role in staged
-            for port in (container.get("ports") or () if role == "app" and not _has_probe(container) else ())
-            for label in (port.get("containerPort"), port.get("name"))
-            if label
-        ),
-        unbounded_volumes=tuple(
-            v["name"] for v in volumes if "emptyDir" in v and not (v["emptyDir"] or {}).get("sizeLimit")
-        ),
-        memory_volumes=tuple(v["name"] for v in volumes if (v.get("emptyDir") or {}).get("medium") == "Memory"),
-        opaque_volumes=tuple(v["name"] for v in volumes if not _PLAIN_VOLUMES.issuperset(v)),
-        resource_claims=bool(raw.get("resourceClaims")),
-        mounts_objects=any(map(_is_object, volumes)),
-        gated=bool(raw.get("schedulingGates")),
-        runs_once=raw.get("restartPolicy") in ("Never", "OnFailure"),
-        volume_images=tuple(v["image"].get("reference") or "" for v in volumes if v.get("image")),
-        features=needed_features(raw, [container for container, _ in staged]),
-        unknown_field=unknown_field(raw),
-        has_deadline=raw.get("activeDeadlineSeconds") is not None,
     )
+
+
+def _toleration(raw: Raw) -> Toleration:
+    operator = raw.get("operator") or "Equal"
+    return Toleration(raw.get("key") or "", operator, raw.get("value") or "", raw.get("effect") or "")
+
+
+class _Volumes(TypedDict):
+    local_volumes: tuple[str, ...]
+    empty_dirs: tuple[str, ...]
+    unbounded_volumes: tuple[str, ...]
+    memory_volumes: tuple[str, ...]
+    opaque_volumes: tuple[str, ...]
+    volume_images: tuple[str, ...]
+    written_host_paths: tuple[HostPath, ...]
+    mounts_objects: bool
+
+
+def _volumes(volumes: Sequence[Raw], containers: list[Raw]) -> _Volumes:
+    def names(wanted: Callable[[Raw], object]) -> tuple[str, ...]:
+        return tuple([volume["name"] for volume in volumes if wanted(volume)])
+
+    return _Volumes(
+        # A volume that names no source is an emptyDir.
+        local_volumes=names(lambda v: "emptyDir" in v or "hostPath" in v or len(v) == 1),
+        empty_dirs=names(lambda v: "emptyDir" in v or len(v) == 1),
+        unbounded_volumes=names(lambda v: "emptyDir" in v and not (v["emptyDir"] or {}).get("sizeLimit")),
+        memory_volumes=names(lambda v: (v.get("emptyDir") or {}).get("medium") == "Memory"),
+        opaque_volumes=names(lambda v: not _PLAIN_VOLUMES.issuperset(v)),
+        volume_images=tuple(v["image"].get("reference") or "" for v in volumes if v.get("image")),
+        written_host_paths=_written_host_paths(volumes, containers),
+        mounts_objects=any(map(_is_object, volumes)),
+    )
+
+
+def _host_ports(staged: list[tuple[Raw, Role]], on_host_network: bool) -> tuple[HostPort, ...]:
+    return tuple(
+        HostPort(int(number), port.get("protocol") or "TCP", port.get("hostIP") or "0.0.0.0", role == "sidecar")
+        for container, role in staged
+        for port in container.get("ports") or ()
+        if role != "init" and (number := port.get("hostPort") or (on_host_network and port["containerPort"]))
+    )
+
+
+def _unprobed_ports(apps: Iterable[Raw]) -> frozenset[int | str]:
+    ports = [port for container in apps if not _has_probe(container) for port in container.get("ports") or ()]
+    return frozenset(label for port in ports for label in (port.get("containerPort"), port.get("name")) if label)
 
 
 def as_reported(spec: PodSpec, status: Raw, *, infeasible: bool) -> PodSpec:
