@@ -126,9 +126,6 @@ class BoundStrategy:
     def movable(self, pod: Pod) -> bool:
         return not self.refusal(pod)
 
-    def why_stays(self, pod: Pod) -> str | None:
-        return str(refusal) if (refusal := self.refusal(pod)) else None
-
     def refusal(self, pod: Pod) -> Refusal | None:
         """Why the pod cannot move to any node."""
         if objection := self.objection(pod):

@@ -69,7 +69,7 @@ class Planner:
         )
         for bound in self.strategies:
             context = bound.strategy.context
-            context.why_stays, context.replacement = bound.why_stays, self.admission.replacement
+            context.refusal, context.replacement = bound.refusal, self.admission.replacement
             context.homes = partial(self.validator.homes, bound)
         self._refused: list[Kept] = []  # in this round
         # These two save asking again and again about pods that wait for a sibling, since a workload may have thousands.

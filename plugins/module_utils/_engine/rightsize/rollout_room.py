@@ -20,7 +20,7 @@ from .obstacles import BY_HAND
 from .target import Target
 
 
-class Room:
+class RolloutRoom:
     """The cluster's nodes and quotas. A rollout that fits stays booked, so that check mode spends what it plans."""
 
     def __init__(self, snapshot: Snapshot, admission: Admission) -> None:
@@ -116,6 +116,9 @@ class Room:
                 "Add a node, or shrink another workload first"
             )
         return None
+
+
+Room = RolloutRoom
 
 
 def _container(name: str, values: Values) -> Container:

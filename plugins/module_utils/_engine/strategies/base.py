@@ -15,6 +15,7 @@ from ..cluster.pod import Pod
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..config.fields import Fields
+from ..rules.reasons import Refusal
 from ..scheduler.model import Scheduler
 
 Rank = tuple[float, ...]
@@ -39,7 +40,7 @@ class StrategyContext:
     pool: Callable[[Node], NodeSet]
     exhausted_searches: int = 0  # the searches for a chain that have used up their steps
     # The planner fills in the rest, once it has all its strategies.
-    why_stays: Callable[[Pod], str | None] = field(init=False)  # the reason why a pod is not movable
+    refusal: Callable[[Pod], Refusal | None] = field(init=False)  # why a pod is not movable
     replacement: Callable[[Pod], Pod] = field(init=False)  # as far as admission has been asked
     homes: Callable[[Pod], NodeSet] = field(init=False)  # the other open nodes, less those that a veto rules out
 
@@ -183,9 +184,9 @@ class Strategy(ABC):
         """Where its own moves must not land, although that would mend the problem."""
         return ()
 
-    def why_not_make_way(self, pod: Pod) -> str | None:
+    def why_not_make_way(self, pod: Pod) -> Refusal | None:
         """Why this pod may not be moved just to make room for another."""
-        return self.context.why_stays(pod)
+        return self.context.refusal(pod)
 
     def may_make_way(self, pod: Pod) -> bool:
         return not self.why_not_make_way(pod)

@@ -10,10 +10,10 @@ from ..wording import some
 from .chains import ChainSearch
 
 
-def why_no_chain(search: ChainSearch, pod: Pod, among: NodeSet, why_stays: Callable[[Pod], str | None]) -> str | None:
+def why_no_chain(search: ChainSearch, pod: Pod, among: NodeSet, refusal: Callable[[Pod], object]) -> str | None:
     """Names the protections or the bound that is in the way. None if there is no chain at all."""
     chain = next(search.unhindered().chains(pod, among), []) if search.met_refusal else []
-    if kept := [f"{link.pod} ({why})" for link in chain[:-1] if (why := why_stays(link.pod))]:
+    if kept := [f"{link.pod} ({why})" for link in chain[:-1] if (why := refusal(link.pod))]:
         return f"it would fit on {chain[-1].node.name} if these pods could make way: {some(kept)}"
     if search.cut_short:
         return (

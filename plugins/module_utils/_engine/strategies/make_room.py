@@ -13,6 +13,7 @@ from ..cluster.quantity import PODS, Resources, format_quantity
 from ..cluster.scope import Scope
 from ..cluster.spec import PodSpec
 from ..config.fields import Fields
+from ..rules.reasons import Refusal
 from ..scheduler.placer import queue_order as queue_order
 from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
 from .chain_failure import why_no_chain
@@ -33,10 +34,10 @@ class MakeRoomForPendingPods(Strategy):
     max_moves: int = LONGEST_CHAIN
     reserved: dict[str, Remedy] = field(default_factory=dict, init=False)  # by the uid of the pending pod
     # Why a search failed, so that replicas need not repeat it.
-    hopeless: dict[PodSpec, str] = field(default_factory=dict, init=False)
+    failures: dict[PodSpec, str] = field(default_factory=dict, init=False)
 
     # Why each pod stays, as the searches of one round have found. A chain is validated as a whole in any case.
-    verdicts: dict[str, str | None] = field(default_factory=dict, init=False)
+    refusals: dict[str, Refusal | None] = field(default_factory=dict, init=False)
     # The requests for which a search has failed, and why, by the priority and the nodes of pods that ask nothing else.
     too_large: dict[tuple[int, NodeSet], list[tuple[Resources, str]]] = field(default_factory=dict, init=False)
     _lowest: Rank | None = field(default=None, init=False)
@@ -51,9 +52,9 @@ class MakeRoomForPendingPods(Strategy):
 
     def problems(self) -> list[Problem]:
         self.reserved.clear()
-        self.hopeless.clear()
+        self.failures.clear()
         self.too_large.clear()
-        self.verdicts.clear()
+        self.refusals.clear()
         self._lowest = None
         pods = (pod for pod in self.context.snapshot.pending.values() if not pod.spec.gated and not pod.nominated)
         return [_Pending(self, pod) for pod in sorted(filter(self.pending.has_pod, pods), key=queue_order)]
@@ -72,7 +73,7 @@ class MakeRoomForPendingPods(Strategy):
                 yield Veto(node.bit, Binds.ALL, "it would take the room that was made for a pending pod")
 
     def commit(self, remedy: Remedy) -> None:
-        self.hopeless.clear()
+        self.failures.clear()
         self.too_large.clear()
         if remedy.awaited:
             self.reserved[remedy.awaited.uid] = remedy
@@ -107,7 +108,7 @@ class _Pending(Problem):
         scheduler, nodes = self._context.scheduler, self._context.snapshot.nodes
         if doubt := scheduler.doubt(self.pod):
             return doubt
-        if failure := self._failure or self.strategy.hopeless.get(self._template) or self._failure_of_a_smaller():
+        if failure := self._failure or self.strategy.failures.get(self._template) or self._failure_of_a_smaller():
             return failure
         if not self._candidates():
             faults = scheduler.explain(self.pod, nodes.all)
@@ -119,18 +120,18 @@ class _Pending(Problem):
 
     def remedies(self) -> Iterator[Remedy]:
         nodes, moves = self._candidates(), self.strategy.max_moves
-        search = ChainSearch(self._context, lambda pod: not self._why_stays(pod), moves)
+        search = ChainSearch(self._context, lambda pod: not self._refusal(pod), moves)
         for chain in islice(search.chains(self.pod, nodes, self.strategy.lowest_standing()), _TRIALS):
             if len(chain) == 1:
                 self._failure = f"it fits on {chain[0].node.name} once the pods that are terminating there are gone"
                 return
             yield as_remedy(chain)
         self._failure = (
-            why_no_chain(search, self.pod, nodes, self._why_stays)
+            why_no_chain(search, self.pod, nodes, self._refusal)
             or f"only a new node can help: no node can be cleared for it in {moves} moves or fewer"
         )
         if not self.pod.claims:
-            self.strategy.hopeless[self._template] = self._failure
+            self.strategy.failures[self._template] = self._failure
         self._failures_alike().append((self.pod.spec.requests, self._failure))
 
     def _failures_alike(self) -> list[tuple[Resources, str]]:
@@ -146,9 +147,9 @@ class _Pending(Problem):
         smaller = (why for asked, why in self._failures_alike() if all(own.get(n, 0) >= a for n, a in asked.items()))
         return next(smaller, None)
 
-    def _why_stays(self, pod: Pod) -> str | None:
+    def _refusal(self, pod: Pod) -> Refusal | str | None:
         if pod.spec.priority > self.pod.spec.priority:
             return f"higher priority: its priority of {pod.spec.priority} is above that of the waiting pod"
-        if pod.uid not in self.strategy.verdicts:
-            self.strategy.verdicts[pod.uid] = self._context.why_stays(pod)
-        return self.strategy.verdicts[pod.uid]
+        if pod.uid not in self.strategy.refusals:
+            self.strategy.refusals[pod.uid] = self._context.refusal(pod)
+        return self.strategy.refusals[pod.uid]
