@@ -3,8 +3,9 @@
 from plugins.module_utils._engine.audit.command import qos_audit
 from plugins.module_utils._engine.rebalance.command import deschedule
 from plugins.module_utils._engine.utilization.command import node_utilization
+from plugins.plugin_utils._report.page import page
 from plugins.plugin_utils._report.results import Results
-from plugins.plugin_utils._report.simulation_page import simulation_page  # noqa: F401
+from plugins.plugin_utils._report.simulating import simulation_report
 from tests.builder import Cluster
 from tests.policies import options
 from tests.unit.auditing import measure
@@ -50,6 +51,10 @@ def registered(cluster, folder, max_rows=5000, **given):
         "audited": qos_audit(scope),
         "planned": deschedule(options(**scope, **given), check_mode=True),
     }
+
+
+def simulation_page(result, host):
+    return page(simulation_report(result, host))
 
 
 def results(cluster, folder, role="rebalance", **given):

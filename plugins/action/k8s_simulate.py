@@ -7,8 +7,8 @@ from typing import Any
 
 from ..plugin_utils._ansible.console import show
 from ..plugin_utils._ansible.modules import PipedAction
-from ..plugin_utils._report.simulating import answer_lines
-from ..plugin_utils._report.simulation_page import simulation_page
+from ..plugin_utils._report.page import page
+from ..plugin_utils._report.simulating import answer_lines, simulation_report
 
 
 class ActionModule(PipedAction):
@@ -24,7 +24,7 @@ class ActionModule(PipedAction):
             path = Path(report).expanduser().absolute()
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(simulation_page(result, host), encoding="utf-8", errors="backslashreplace")
+                path.write_text(page(simulation_report(result, host)), encoding="utf-8")
             except OSError as error:
                 return result | {"failed": True, "msg": f"report: {path} cannot be written: {error.strerror}."}
             show(self.task, [f"[{host}] The report is in {path}."])

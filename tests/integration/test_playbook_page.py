@@ -5,13 +5,14 @@ import re
 import pytest
 
 from plugins.plugin_utils._report.page import page
+from plugins.plugin_utils._report.report import role_report
 from tests.lab import browser
 from tests.reporting import HOSTILE, results, tainted, uneven
 
 
 @pytest.fixture
 def look(tmp_path):
-    return lambda found, expression: browser.evaluate(page(found), expression, tmp_path)
+    return lambda found, expression: browser.evaluate(page(role_report(found)), expression, tmp_path)
 
 
 def test_a_thousand_nodes_fit_a_few_screens_and_their_bars_are_to_scale(look, tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .extremes import extremes_first
+from .nodes import extremes_first
 from .results import Row
 from .table import TextTable
 from .wording import amount, count, percent, subject, tally

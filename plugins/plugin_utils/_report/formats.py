@@ -1,16 +1,18 @@
-"""The files of a report."""
+"""The formats of a role's report, and the files of each."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from .markdown import markdown
 from .page import page
+from .report import role_report
 from .results import Results, Row
 from .spreadsheet import SHEETS, sheet
 
-FORMATS = ("html", "json", "csv", "markdown")
+_SUFFIXES = {"html": ".html", "json": ".json", "csv": ".csv", "markdown": ".md"}
+FORMATS = tuple(_SUFFIXES)
 
 # Ansible adds more to a result, such as the module's arguments.
 _FIELDS = (
@@ -20,21 +22,17 @@ _FIELDS = (
 
 
 def file_names(role: str, formats: Iterable[str]) -> list[str]:
-    names = {
-        "html": [f"{role}.html"],
-        "json": [f"{role}.json"],
-        "csv": [f"{role}-{name}.csv" for name in SHEETS[role]],
-        "markdown": [f"{role}.md"],
-    }
-    return [name for chosen in dict.fromkeys(formats) for name in names[chosen]]
+    stems = {"csv": [f"{role}-{name}" for name in SHEETS[role]]}
+    return [stem + _SUFFIXES[chosen] for chosen in dict.fromkeys(formats) for stem in stems.get(chosen, [role])]
 
 
 def content(results: Results, file_name: str) -> str:
     stem, _, suffix = file_name.partition(".")
     if suffix == "csv":
         return sheet(results, stem.partition("-")[2])
-    writers: dict[str, Callable[[Results], str]] = {"html": page, "json": _json, "md": markdown}
-    return writers[suffix](results)
+    if suffix == "html":
+        return page(role_report(results))
+    return markdown(results) if suffix == "md" else _json(results)
 
 
 def _json(results: Results) -> str:

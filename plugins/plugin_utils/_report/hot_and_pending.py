@@ -13,13 +13,8 @@ _WHAT_TO_RUN = (
 )
 
 
-def found(results: Results) -> Row:
-    """The result that tells of them. Each describes the cluster before any move."""
-    return results.rebalance or results.utilization
-
-
 def sentences(results: Results) -> list[str]:
-    result, said = found(results), []
+    result, said = results.before_moves, []
     summary = result.get("summary", {})
     start = "Before the moves, " if summary.get("moves") else ""
 
@@ -41,7 +36,7 @@ def sentences(results: Results) -> list[str]:
 
 
 def tables(results: Results) -> list[TextTable]:
-    result = found(results)
+    result = results.before_moves
     cut = result.get("truncated", {})
     hot = [
         [row["name"], row["resource"], f"{row['usage_percent']:.0f}%", f"{row['requests_percent']:.0f}%", causes(row)]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from . import auditing, outline, rebalancing
+from . import auditing, rebalancing
+from .report import left_out_note, role_report
 from .results import Results
 from .table import TextTable
 from .wording import printable
@@ -15,16 +16,17 @@ _ACTIVE = re.compile(r"[\\`*_{}\[\]<|&~#$@]|:(?=//)|(?<=www)\.|^[->+=]", re.IGNO
 
 
 def markdown(results: Results) -> str:
-    sentences, tables = outline.sentences(results), outline.tables(results)
+    report = role_report(results)
+    sentences, tables = list(report.sentences), list(report.tables)
     if results.rebalance:
         sentences[1:1] = rebalancing.balance(results.rebalance)
         tables.insert(0, rebalancing.nodes(results))
     elif results.utilization:
         tables.insert(0, auditing.nodes(results.utilization))
     blocks = [
-        f"# {_text(outline.title(results))}",
-        _text(outline.origin(results)),
-        *(f"**Failed:** {_text(failure)}" for failure in results.failures),
+        f"# {_text(report.title)}",
+        _text(report.origin),
+        *(f"**Failed:** {_text(failure)}" for failure in report.failures),
         *map(_text, sentences),
         *(block for table in tables if table.rows for block in _table(table)),
     ]
@@ -33,7 +35,7 @@ def markdown(results: Results) -> str:
 
 def _table(table: TextTable) -> list[str]:
     lines = [_row(table.columns), "|" + "---|" * len(table.columns), *map(_row, table.rows)]
-    return [f"## {table.title}", "\n".join(lines), _text(outline.cut(table.left_out)) if table.left_out else ""]
+    return [f"## {table.title}", "\n".join(lines), _text(left_out_note(table.left_out)) if table.left_out else ""]
 
 
 def _row(cells: Iterable[str]) -> str:

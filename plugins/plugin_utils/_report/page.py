@@ -3,107 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from . import bars, outline, rebalancing
-from .extremes import extremes_first
-from .markup import Markup, tag
-from .results import Results, Row
-from .skyline import skyline
-from .style import STYLE
-from .table import TextTable
-from .wording import count
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
 
-_OPEN_ROWS = 12
-_SKYLINE_FROM = 8  # fewer nodes are taken in at a glance
-_BADGES = {"Severity", "Outcome"}
-_HEAD = Markup(
-    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-    f"<style>{STYLE}</style>"
-)
+from .nodes import resources
+from .report import OPEN_ROWS, Report, left_out_note
+from .results import Row
+from .wording import count, percent, printable
+
+_FOLDER = Path(__file__).parent
 
 
-def page(results: Results) -> str:
-    sections = {table.title: table_section(table) for table in outline.tables(results)}
-    if nodes := bars.nodes_of(results):
-        truncated = (results.rebalance or results.utilization)["truncated"]
-        sections = {"Nodes": nodes_section(extremes_first(nodes, _OPEN_ROWS), truncated, bars.legend(nodes))} | sections
-    title, origin = outline.title(results), outline.origin(results)
-    return document(title, origin, results.failures, _figures(results), outline.sentences(results), sections)
-
-
-def document(
-    title: str,
-    origin: str,
-    failures: Sequence[str],
-    figures: Row,
-    sentences: Sequence[str],
-    sections: dict[str, list[Markup]],
-) -> str:
-    body = tag(
-        "body",
-        tag("header", tag("h1", title), tag("nav", *(tag("a", name, href=f"#{_anchor(name)}") for name in sections))),
-        tag("p.server", origin),
-        *(tag("p.failure", tag("b", "Failed: "), failure) for failure in failures),
-        tag("div.tiles", *(tag("div", tag("b", figure), label) for label, figure in figures.items())),
-        *(tag("p", sentence) for sentence in sentences),
-        *(tag("section", tag("h2", name), *parts, id=_anchor(name)) for name, parts in sections.items()),
+def page(report: Report) -> str:
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, finalize=_printable_text)
+    # Indentation would double the size of a page with thousands of nodes.
+    lines = (_FOLDER / "page.html.j2").read_text(encoding="utf-8").splitlines()
+    html = jinja.from_string("".join(map(str.strip, lines))).render(
+        report=report,
+        resources=resources(report.nodes),
+        style=(_FOLDER / "page.css").read_text(encoding="utf-8"),
+        open_rows=OPEN_ROWS,
+        anchor=lambda title: title.lower().replace(" ", "-"),
+        width=lambda share: f"{min(max(share or 0, 0), 100):g}%",
+        curves=_curves,
+        count=count,
+        percent=percent,
+        left_out_note=left_out_note,
     )
-    return f"<!DOCTYPE html>\n{tag('html', tag('head', _HEAD, tag('title', title)), body, lang='en')}\n"
+    return f"<!DOCTYPE html>\n{html}\n"
 
 
-def _anchor(title: str) -> str:
-    return title.lower().replace(" ", "-")
+def _printable_text(value: object) -> str:
+    return value if isinstance(value, Markup) else printable(value)
 
 
-def _figures(results: Results) -> dict[str, object]:
-    figures: dict[str, object] = {}
-    balance = {"imbalance": "imbalance, in points", "over": "nodes over target", "under": "nodes under-used"}
-    if summary := results.rebalance.get("summary"):
-        figures["planned moves" if summary["dry_run"] else "pods moved"] = summary["moves"]
-        if summary["before"]:
-            figures |= {label: f"{summary['before'][key]} → {summary['after'][key]}" for key, label in balance.items()}
-        figures["problems left"] = summary["unresolved"]
-    elif summary := results.utilization.get("summary"):
-        measured = {"imbalance": summary["imbalance"], **summary["states"]}
-        figures = {"nodes": summary["nodes"]} | {label: measured.get(key, 0) for key, label in balance.items()}
-    if results.audit:
-        figures["findings"] = results.audit["summary"]["findings"]
-    return figures
+def _curves(nodes: Sequence[Row], resource: str) -> dict[tuple[str, str], str]:
+    """The SVG paths of a chart of the nodes' loads, by their class and their label."""
 
+    def path(moment: str, kind: str, *, closed: bool = False) -> str:
+        shares = ((node[moment][kind] or {}).get(resource) for node in nodes)
+        heights = sorted(100 - min(share, 100) for share in shares if share is not None)
+        steps = "".join(f"V{y:.1f}H{1000 * place / len(heights):.1f}" for place, y in enumerate(heights, 1))
+        return steps and (f"M0 100{steps}V100Z" if closed else f"M0 {heights[0]:.1f}{steps}")
 
-def nodes_section(nodes: Sequence[Row], truncated: Row, legend: Markup) -> list[Markup]:
-    resources = rebalancing.resources(nodes)
-    charts = [skyline(nodes, name) for name in resources] if len(nodes) >= _SKYLINE_FROM else []
-    rows = [bars.row(node, resources) for node in nodes]
-    return [
-        *_cut(truncated.get("nodes", 0)),
-        tag("div.charts", *charts),
-        legend,
-        *_folded("table.nodes", bars.heading(resources), rows, "node"),
-    ]
-
-
-def table_section(table: TextTable) -> list[Markup]:
-    def cell(column: str, text: str) -> Markup:
-        return tag("td", tag("span.badge", text, title=text) if column in _BADGES else text)
-
-    heading = tag("tr", *(tag("th", column) for column in table.columns))
-    rows = [tag("tr", *map(cell, table.columns, row)) for row in table.rows]
-    return [*_folded("table", heading, rows, "row"), *_cut(table.left_out)]
-
-
-def _folded(table: str, heading: Markup, rows: Sequence[Markup], noun: str) -> list[Markup]:
-    """The worst rows come first, and the others are a click away."""
-
-    def part(some: Sequence[Markup]) -> Markup:
-        return tag("div.scroll", tag(table, tag("thead", heading), tag("tbody", *some)))
-
-    if len(rows) <= 2 * _OPEN_ROWS:
-        return [part(rows)]
-    rest = rows[_OPEN_ROWS:]
-    return [part(rows[:_OPEN_ROWS]), tag("details", tag("summary", count(len(rest), f"more {noun}")), part(rest))]
-
-
-def _cut(left_out: int) -> list[Markup]:
-    return [tag("p.cut", outline.cut(left_out))] if left_out else []
+    if "after" in nodes[0]:
+        paths = {
+            ("area", "requests after"): path("after", "requests_percent", closed=True),
+            ("was", "requests before"): path("before", "requests_percent"),
+            ("use", "use before"): path("before", "usage_percent"),
+        }
+    else:
+        paths = {
+            ("area", "requests"): path("before", "requests_percent", closed=True),
+            ("use", "use"): path("before", "usage_percent"),
+        }
+    return {key: steps for key, steps in paths.items() if steps}

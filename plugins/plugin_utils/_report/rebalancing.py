@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from .extremes import extremes_first
+from .nodes import extremes_first, node_states, resources
 from .results import Results, Row
 from .table import TextTable
 from .wording import change, percent, subject
@@ -22,27 +20,6 @@ def freed(result: Row) -> list[str]:
     names = result["summary"]["freed"]["nodes"]
     more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return [f"Emptied: {', '.join(names[:10])}{more}."] if names else []
-
-
-def node_states(results: Results) -> list[Row]:
-    """The result's nodes, those that gained or lost pods first, with the real use that was measured."""
-    use = {
-        moment: {node["name"]: node["usage_percent"] for node in measured.get("nodes", ())}
-        for moment, measured in (("before", results.utilization), ("after", results.utilization_after))
-    }
-
-    def at(node: Row, moment: str) -> Row:
-        # Only a policy that goes by metrics follows use through the moves. For any other, `after` repeats `before`.
-        own = node[moment]["usage_percent"] if moment == "before" or node["source"] == "metrics" else None
-        return {**node[moment], "usage_percent": use[moment].get(node["name"]) or own}
-
-    ordered = sorted(results.rebalance["nodes"], key=lambda node: node["before"]["pods"] == node["after"]["pods"])
-    return [{**node, "before": at(node, "before"), "after": at(node, "after")} for node in ordered]
-
-
-def resources(nodes: Sequence[Row]) -> list[str]:
-    judged = (name for node in nodes for name in node["target_thresholds"] or ())
-    return list(dict.fromkeys(("cpu", "memory", *judged)))
 
 
 def nodes(results: Results, most: int | None = None) -> TextTable:

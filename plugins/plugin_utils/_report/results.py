@@ -61,8 +61,13 @@ class Results:
         )
 
     @property
+    def before_moves(self) -> Row:
+        """The result that tells of the nodes, the hot ones among them and the Pending pods, before any move."""
+        return self.rebalance or self.utilization
+
+    @property
     def server(self) -> str:
-        return str((self.rebalance or self.utilization or self.audit).get("server", ""))
+        return str((self.before_moves or self.audit).get("server", ""))
 
     @property
     def cluster(self) -> str:

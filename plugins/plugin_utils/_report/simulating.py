@@ -1,22 +1,64 @@
-"""A result of k8s_simulate in sentences and tables."""
+"""A result of k8s_simulate as a report, and in the terminal."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from .report import Report
 from .results import Row
 from .table import TextTable
 from .terminal import sentences_and_tables
 from .wording import change, percent, subject
 
+_FULL = 90  # from this percentage of requests on, a node is drawn as nearly full
 _STUCK = ["Pod", "From", "Reason"]
 
 
 def answer_lines(result: Row) -> list[str]:
-    return sentences_and_tables([result["summary"]["message"], *result["caveats"]], [*tables(result), _nodes(result)])
+    return sentences_and_tables([result["summary"]["message"], *result["caveats"]], [*_tables(result), _nodes(result)])
 
 
-def tables(result: Row) -> list[TextTable]:
+def simulation_report(result: Row, host: str) -> Report:
+    return Report(
+        title=f"Simulation of {host}",
+        origin=result["server"],
+        failures=[],
+        figures=_figures(result),
+        sentences=[result["summary"]["message"], *result["caveats"]],
+        legend={"normal": "requests", "full": f"{_FULL}% or more"},
+        nodes=[_node_state(node) for node in result["nodes"]],
+        nodes_left_out=result["truncated"].get("nodes", 0),
+        tables=_tables(result),
+    )
+
+
+def _figures(result: Row) -> dict[str, object]:
+    summary = result["summary"]
+    worst = " after the worst loss" if result["losses"] else ""
+    figures = {
+        "every pod fits": _yes(summary["fits"]),
+        f"pods without a place{worst}": summary["unschedulable"],
+        f"workloads down{worst}": summary["outages"],
+        "nodes": f"{summary['nodes_before']} → {summary['nodes_after']}",
+    }
+    if summary["survives"] is not None or result["shortfalls"]:
+        figures = {"the cluster survives": _yes(summary["survives"])} | figures
+    if summary["savings"] is not None:
+        figures["saved"] = f"{summary['savings']:,.10g}"
+    return figures
+
+
+def _node_state(node: Row) -> Row:
+    def at(moment: str, absent: str) -> Row:
+        state = node[moment] or {"pods": 0, "requests_percent": {}}
+        word = "full" if max(state["requests_percent"].values(), default=0) >= _FULL else "normal"
+        return {**state, "usage_percent": None, "state": word if node[moment] else absent}
+
+    states = {"before": at("before", "new"), "after": at("after", "gone")}
+    return {"name": node["name"], "pool": node["zone"], "thresholds": None, "target_thresholds": None, **states}
+
+
+def _tables(result: Row) -> list[TextTable]:
     def table(name: str, title: str, columns: list[str], cells: Callable[[Row], Sequence[object]]) -> TextTable:
         rows = [["-" if cell is None else str(cell) for cell in cells(row)] for row in result[name]]
         return TextTable(title, columns, rows, result["truncated"].get(name, 0)).without_blank_columns()

@@ -7,8 +7,8 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from . import hot_and_pending
-from .rebalancing import node_states
+from .hot_and_pending import causes
+from .nodes import node_states
 from .results import Results, Row
 from .wording import printable
 
@@ -25,15 +25,12 @@ def _without(rows: Iterable[Row], *fields: str) -> list[Row]:
 
 
 def _hot_nodes(results: Results) -> list[Row]:
-    return [
-        {**row, "heaviest_pods": hot_and_pending.causes(row)}
-        for row in hot_and_pending.found(results).get("hot_nodes", ())
-    ]
+    return [{**row, "heaviest_pods": causes(row)} for row in results.before_moves.get("hot_nodes", ())]
 
 
 _HOT_AND_PENDING = {
     "hot-nodes": (("name", "resource"), _hot_nodes),
-    "pending": (("reason", "count"), lambda r: hot_and_pending.found(r).get("pending", ())),
+    "pending": (("reason", "count"), lambda r: r.before_moves.get("pending", ())),
 }
 
 # By role and name: the columns that even an empty sheet has, and the rows.
