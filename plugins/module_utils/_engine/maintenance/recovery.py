@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from ..cluster.node import Node
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
-from ..cluster.taints import PREFER_NO_SCHEDULE, is_passing, tolerates
 from ..cluster.workload import KNOWN_OWNERS
 from ..rules.data import host_path_losses
 from ..rules.groups import STATIC_POD, Groups, group_name
@@ -77,9 +76,8 @@ def missing_replacements(snapshot: Snapshot, name: str, before: Baseline, min_re
 def _daemon_sets_of(snapshot: Snapshot, node: Node) -> Iterator[Ref]:
     """Those that should have a pod on the node, whether or not they have one."""
     filters = NodeFilters(snapshot.nodes)
-    lasting = [taint for taint in node.taints if taint.effect != PREFER_NO_SCHEDULE and not is_passing(taint)]
     for ref, daemons in snapshot.controllers.items():
         if ref.kind == "DaemonSet" and daemons.template and not daemons.deleting:
             spec = daemons.template.spec
-            if node.bit & filters.affinity(spec) and all(tolerates(spec.tolerations, taint) for taint in lasting):
+            if node.bit & filters.affinity(spec) & filters.tolerated(spec, lasting_only=True):
                 yield ref

@@ -28,12 +28,9 @@ _SILENCE = 15.0
 _REST = 3
 
 
-def read_groups(api: Api, kinds: Iterable[str] = GROUP_KINDS) -> Snapshot:
-    """By default, all that groups are made of."""
-    return _read_into(Snapshot(0), api, kinds)
-
-
-def _read_into(snapshot: Snapshot, api: Api, kinds: Iterable[str]) -> Snapshot:
+def read_groups(api: Api, kinds: Iterable[str] = GROUP_KINDS, into: Snapshot | None = None) -> Snapshot:
+    """By default, all that groups are made of, in a new snapshot."""
+    snapshot = Snapshot(0) if into is None else into
     decoder = Decoder(with_manifests=False)
     for kind in kinds:
         snapshot.now = api.clock.now()
@@ -75,7 +72,7 @@ class Waits:
         self._until(look, meanwhile)
         # Only its volume tells whether a claim stands for a hostPath.
         has_claims = any(pod.claims for name in nodes for pod in snapshot.nodes[name].pods.values())
-        return _read_into(snapshot, self.api, VOLUME_KINDS if has_claims else ())
+        return read_groups(self.api, VOLUME_KINDS if has_claims else (), into=snapshot)
 
     def until_back(self, nodes: Mapping[str, Baseline]) -> None:
         heartbeats = self._heartbeats()

@@ -132,7 +132,7 @@ class Rollouts:
             if target.rolled_out and min(target.available, proven) >= target.replicas:
                 break
             if now() >= deadline:
-                return f"Its new pods were not available within {patience:g} s: {_delay(target, new)}"
+                return f"Its new pods were not available within {patience:g} s: {_why_not_ready(target, new)}"
             self._lower_partition(target, proven)
             self.pause(_POLL)
         return None
@@ -160,7 +160,7 @@ class Rollouts:
             if ready > most_ready:
                 deadline, most_ready = self.clock.monotonic() + patience, ready
             elif self.clock.monotonic() >= deadline:
-                return refusal or _delay(target, restored)
+                return refusal or _why_not_ready(target, restored)
             self.pause(_POLL)
 
 
@@ -191,7 +191,7 @@ def _describe_crash(pod: Pod) -> str | None:
     return f"The new pod {pod.name} failed ({pod.reason or 'no reason given'})" if pod.phase == "Failed" else None
 
 
-def _delay(target: Target, pods: list[Pod]) -> str:
+def _why_not_ready(target: Target, pods: list[Pod]) -> str:
     for pod in (pod for pod in pods if not pod.ready):
         waiting = next((status.waiting for status in pod.statuses if status.waiting), None)
         return f"{pod.name} is not Ready ({waiting or pod.phase})" if pod.node else f"{pod.name} found no node"

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from ..cluster.pod import MINUTES, Pod
+from ..cluster.pod import STEADY_SECONDS, Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.times import parse_time
@@ -36,7 +36,7 @@ class Health:
 
         Its restarts so far are overlooked if it has come back, or ran for minutes before. Otherwise they all count.
         """
-        has_run = not pod.is_broken(now) and (pod.ready_changed or 0) - (pod.created or now) >= MINUTES
+        has_run = not pod.is_broken(now) and (pod.ready_changed or 0) - (pod.created or now) >= STEADY_SECONDS
         if pod.restarts and (not pod.is_flapping(now) if pod.ready else has_run):
             return cls(min_ready)
         health = cls(min_ready, can_undo=True)
@@ -84,7 +84,7 @@ def min_ready(workload: Workload, given: float | None) -> float:
 
 def min_ready_unwatched(pod: Pod, seconds: float) -> float:
     """For a pod that we have not seen start. If it has restarted, it may be Ready only between two crashes."""
-    return max(seconds, MINUTES) if pod.statuses and pod.restarts else seconds
+    return max(seconds, STEADY_SECONDS) if pod.statuses and pod.restarts else seconds
 
 
 def is_up(snapshot: Snapshot, pod: Pod, given: float | None) -> bool:
