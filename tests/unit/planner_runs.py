@@ -2,18 +2,20 @@
 
 from collections import Counter
 
-from plugins.module_utils._engine.cluster.decoding import KINDS, Decoder
+from plugins.module_utils._engine.cluster.decoding import Decoder
 from plugins.module_utils._engine.cluster.quantity import parse_resources, total
 from plugins.module_utils._engine.cluster.snapshot import Snapshot
 from plugins.module_utils._engine.cluster.usage import METRICS_API, Sample, Usage
 from plugins.module_utils._engine.cluster.version import ASSUMED_VERSION
 from plugins.module_utils._engine.config.scheduler_config import read_scheduler_config
 from plugins.module_utils._engine.drain.plan import plan_drain
+from plugins.module_utils._engine.methods.table import METHODS
 from plugins.module_utils._engine.planning.guards import Guards
 from plugins.module_utils._engine.planning.look_ahead import simulate
 from plugins.module_utils._engine.planning.planner import Planner
 from plugins.module_utils._engine.policy.reading import read_policy, select
 from plugins.module_utils._engine.policy.tuning import tune
+from plugins.module_utils._engine.sources.kinds import KINDS
 from plugins.module_utils._engine.strategies.drain import DrainRules
 from tests.policies import options
 
@@ -52,7 +54,9 @@ def planner_for(cluster, policy=None, **given):
     snapshot = cluster if isinstance(cluster, Snapshot) else snapshot_of(cluster)
     chosen = options(**given)
     read = tune(select(read_policy(policy, None), chosen["strategies"]), chosen | {"policy": policy})
-    return Planner(snapshot, read, Guards.from_options(chosen), read_scheduler_config(chosen["scheduler_config"]))
+    return Planner(
+        snapshot, read, Guards.from_options(chosen), METHODS, read_scheduler_config(chosen["scheduler_config"])
+    )
 
 
 def drained(cluster, *nodes, rules=None, **given):

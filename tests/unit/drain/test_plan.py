@@ -6,6 +6,7 @@ from dataclasses import replace
 from plugins.module_utils._engine.cluster.selectors import parse_selector
 from plugins.module_utils._engine.drain.blockers import blocker_lines
 from plugins.module_utils._engine.drain.plan import assume_cordoned, drain_guards, drain_policy
+from plugins.module_utils._engine.methods.table import METHODS
 from plugins.module_utils._engine.planning.guards import Guards
 from plugins.module_utils._engine.planning.look_ahead import simulate
 from plugins.module_utils._engine.planning.planner import Planner
@@ -117,7 +118,9 @@ def rolling_pass(size, *, steer):
         rules = DrainRules(frozenset([node]), **ALL)
         guards = drain_guards(rules, Guards(surge=True, make_room=True, allow_downtime=True))
         assume_cordoned(snapshot, [node])
-        plan = simulate(Planner(snapshot, drain_policy(rules, guards, nodes[index + 1 :] if steer else ()), guards))
+        plan = simulate(
+            Planner(snapshot, drain_policy(rules, guards, nodes[index + 1 :] if steer else ()), guards, METHODS)
+        )
         assert not rules.pods_to_leave(snapshot), plan.unresolved
         moves += len(plan.moves)
         snapshot.put(replace(snapshot.nodes[node], cordoned=False))

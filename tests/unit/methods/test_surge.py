@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from plugins.module_utils._engine.live.surge import SurgeTracker
 from plugins.module_utils._engine.live.tracker import Scene
+from plugins.module_utils._engine.methods.surge import SurgeTracker
 from tests.builder import HOSTNAME, Cluster, anti_affinity, spread
 from tests.policies import TAINTS, policy, targets
 from tests.unit.planner_runs import kept, plan, snapshot_of
@@ -21,7 +21,7 @@ def retiring():
 
 
 def methods(c, given=TAINTS, **options):
-    return [move.method for move in plan(c, given, **{"surge": True} | options).moves]
+    return [move.method.name for move in plan(c, given, **{"surge": True} | options).moves]
 
 
 def web(c, replicas=1, **shape):
@@ -129,7 +129,7 @@ def test_a_single_replica_stays_for_this_reason_and_the_nearest_one_surges(why):
     result = plan(staying, TAINTS, surge=True)
 
     assert (result.moves, why in str(kept(result))) == ([], True), kept(result)
-    assert [(move.method, move.downtime) for move in plan(moving, TAINTS, surge=True).moves] == [("surge", False)]
+    assert [(move.method.name, move.downtime) for move in plan(moving, TAINTS, surge=True).moves] == [("surge", False)]
 
 
 def test_surge_is_off_by_default_and_the_reason_names_it():
@@ -183,7 +183,7 @@ def test_a_surge_that_gets_no_replacement_does_not_wait_for_the_old_pods_grace_p
     c = retiring()
     web(c)
     [move] = plan(c, TAINTS, surge=True).moves
-    tracker = SurgeTracker(move, move.pod.owner, Scene(snapshot_of(c), None, 300, {}), None)
+    tracker = SurgeTracker(move, Scene(snapshot_of(c), None, 300, {}), None)
 
     assert list(tracker.observe(1000)) == []
     assert (tracker.is_overdue(1299), tracker.is_overdue(1301)) == (False, True)

@@ -5,6 +5,7 @@ import pytest
 from plugins.module_utils._engine.cluster.pod import ASSUMED
 from plugins.module_utils._engine.cluster.spec import decode_spec
 from plugins.module_utils._engine.cluster.workload import Template
+from plugins.module_utils._engine.methods.table import METHODS
 from plugins.module_utils._engine.planning.admission import Admission
 from plugins.module_utils._engine.planning.look_ahead import simulate
 from plugins.module_utils._engine.planning.planner import Planner
@@ -40,7 +41,7 @@ def admitted(workload, *mutations):
 def plan_asking(cluster, reviewer):
     plain = planner_for(cluster, TAINTS)
     admission = Admission(plain.snapshot, reviewer)
-    return simulate(Planner(plain.snapshot, plain.policy, plain.guards, admission=admission))
+    return simulate(Planner(plain.snapshot, plain.policy, plain.guards, METHODS, admission=admission))
 
 
 @pytest.fixture

@@ -315,7 +315,7 @@ def test_a_surge_that_is_being_watched_proves_no_place_for_evictions(c):
     for name in "abc":
         c.statefulset(name, on={"old": 1, "new": 1}, spec=PROBED)
     result = plan(c, TAINTS, surge=True, min_ready_seconds=None)
-    assert [(move.method, move.wave) for move in result.moves] == [
+    assert [(move.method.name, move.wave) for move in result.moves] == [
         ("surge", 1),
         ("evict", 1),
         ("evict", 2),

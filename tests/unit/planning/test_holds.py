@@ -14,7 +14,6 @@ from plugins.module_utils._engine.live.stored_holds import (
     moved_to_text,
     to_annotations,
 )
-from plugins.module_utils._engine.planning.bookkeeper import Bookkeeper
 from plugins.module_utils._engine.planning.holds import (
     Hold,
     Holds,
@@ -82,9 +81,9 @@ def after_failure(c, reason, *, restarts=0, proven=(), what=Happened.FAILED, **s
     waits(failed, reason, ago=20, restarts=restarts)
     planner = planner_for(c, TAINTS)
     planner.ledger.proven |= set(proven)
-    books = Bookkeeper(planner)
-    books.enter(Event(Happened.EVICTED, move, time=NOW - 20))
-    books.enter(Event(what, move, reason and planner.snapshot.pods[failed["metadata"]["uid"]], "it failed", NOW))
+    books = planner.state
+    books.apply(Event(Happened.STARTED, move, time=NOW - 20))
+    books.apply(Event(what, move, reason and planner.snapshot.pods[failed["metadata"]["uid"]], "it failed", NOW))
     return planner
 
 
@@ -148,9 +147,9 @@ def stored_after(c, *endings, **given):
     """What the next run reads from the Lease, when a run has moved a pod of shop/web and heard only this of it."""
     move = plan(c, TAINTS, **given).moves[0]
     planner = planner_for(c, TAINTS, **given)
-    books = Bookkeeper(planner)
-    for what in (Happened.EVICTED, *endings):
-        books.enter(Event(what, move, time=None if what is Happened.UNKNOWN else NOW - 20))
+    books = planner.state
+    for what in (Happened.STARTED, *endings):
+        books.apply(Event(what, move, time=None if what is Happened.UNKNOWN else NOW - 20))
     history = planner.history
     return list(from_annotations(to_annotations(with_unfinished(history.holds, history.unfinished.values()))))
 

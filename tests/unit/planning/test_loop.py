@@ -2,7 +2,8 @@
 
 import pytest
 
-from plugins.module_utils._engine.live.tracker import MoveTracker, Scene
+from plugins.module_utils._engine.live.tracker import Scene
+from plugins.module_utils._engine.methods.evict import EvictionTracker
 from plugins.module_utils._engine.planning.look_ahead import look_ahead, simulate
 from plugins.module_utils._engine.planning.loop import Loop
 from plugins.module_utils._engine.planning.moves import Happened
@@ -39,7 +40,7 @@ def test_a_move_starts_as_soon_as_a_slot_is_free_so_slow_pods_overlap():
 
     heard = timeline(planner, lambda move: 20 if move.workload.name.endswith("9") else 1)
 
-    in_flight = [sum({Happened.EVICTED: 1, Happened.AVAILABLE: -1}.get(e[0], 0) for e in heard[:n]) for n in range(240)]
+    in_flight = [sum({Happened.STARTED: 1, Happened.AVAILABLE: -1}.get(e[0], 0) for e in heard[:n]) for n in range(240)]
     assert (len(planner.plan.moves), max(in_flight)) == (60, 10)
     assert heard[-1][2] < 30
 
@@ -93,7 +94,7 @@ def test_under_a_full_quota_the_owners_back_off_is_waited_for(ends_after, patien
     c.deployment("web", on={"old": 1, "new": 1}, spec={"terminationGracePeriodSeconds": 3600})
     c.quota({"pods": 2})
     (move,), planner = plan(c, TAINTS).moves, planner_for(c, TAINTS)
-    tracker = MoveTracker(move, Scene(planner.snapshot, planner.scheduler, ready_timeout=300, preempted={}))
+    tracker = EvictionTracker(move, Scene(planner.snapshot, planner.scheduler, ready_timeout=300, preempted={}), None)
     evicted_at = 10
 
     list(tracker.observe(evicted_at))

@@ -22,7 +22,7 @@ def c():
 
 
 def ways(result):
-    return [(move.method, move.downtime) for move in result.plan.moves]
+    return [(move.method.name, move.downtime) for move in result.plan.moves]
 
 
 @pytest.mark.parametrize("on", [{"a": 1}, {"a": 1, "b": 2}])

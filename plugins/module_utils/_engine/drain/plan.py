@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
+from ..methods.table import METHODS
 from ..planning.drain_rules import broken_rules
 from ..planning.guards import Guards
 from ..planning.loop import Loop
@@ -57,7 +58,7 @@ def plan_drain(
 ) -> DrainPlan:
     """What k8s_drain would do. The snapshot is left as it was."""
     guards = drain_guards(rules, guards)
-    return check_drain(Planner(snapshot, drain_policy(rules, guards), guards, profiles), rules)
+    return check_drain(Planner(snapshot, drain_policy(rules, guards), guards, METHODS, profiles), rules)
 
 
 def check_drain(planner: Planner, rules: DrainRules, interrupt: Callable[[], None] = lambda: None) -> DrainPlan:

@@ -1,10 +1,9 @@
-"""The runs of k8s_drain: one that only cordons or uncordons nodes, and one that empties them."""
+"""The work of k8s_drain in a cluster: cordoning or uncordoning nodes, and emptying them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ..api.client import Json
 from ..cluster.pod import Pod
@@ -13,174 +12,136 @@ from ..errors import ApiError, ClusterError
 from ..live.cordon import NODES, cordon_patch, patch_node, read_nodes
 from ..live.lease import PAUSED
 from ..live.observer import Observer
-from ..live.rights import Right, foresee
-from ..live.run import Run
+from ..live.rights import Right
+from ..live.session import Session
 from ..planning.plan import Halt
 from ..planning.planner import Planner
-from ..policy.model import Policy
-from ..sources.sampler import Sampler
-from ..strategies.drain import DrainRules
+from ..run.run import Run
 from ..wording import count, some
+from .options import DrainOptions
 from .plan import Blocker, assume_cordoned, check_drain, drain_guards, drain_policy, why_left
 
 
-@dataclass(eq=False, kw_only=True)
-class NodeRun(Run):
-    """A run that cordons or uncordons the nodes that `choose` picks."""
+class NodeJob:
+    """One task of k8s_drain, and what it has made of its nodes."""
 
-    choose: Callable[[Snapshot], frozenset[str]]
-    cordon: bool = True
-    # Whether each of the nodes was cordoned at the start, and is by now.
-    before: dict[str, bool] = field(default_factory=dict)
-    after: dict[str, bool] = field(default_factory=dict)
+    def __init__(self, run: Run, options: DrainOptions) -> None:
+        self.run, self.options = run, options
+        self.rules = options.rules  # the nodes are filled in once the cluster is read
+        # Whether each of the nodes was cordoned at the start, and is by now.
+        self.before: dict[str, bool] = {}
+        self.after: dict[str, bool] = {}
+        self.blockers: list[Blocker] = []
+        self.left_behind: list[Pod] = []  # still on the nodes, and no DaemonSet's
+
+    def cordon(self) -> None:
+        """It moves no pod, so it needs no Lease, and reads nothing but the nodes."""
+        run = self.run
+        with run.guarded():
+            run.identify()
+            self._find_nodes(read_nodes(run.session.api)[0] if run.session else run.dumped)
+            self._set_nodes()
+            self._foresee_cordon()
+
+    def drain(self) -> None:
+        """Checks that the nodes can be emptied, cordons them all, moves their pods, and waits until those are gone."""
+        run, session = self.run, self.run.session
+        with run.guarded():
+            # Several hosts that each drain their own node take turns.
+            snapshot = run.read(wait_for_turn=True)
+            self._find_nodes(snapshot)
+            guards = drain_guards(self.rules, run.options.guards)
+            policy = drain_policy(self.rules, guards, self.options.avoid_nodes)
+            planner = run.plan_with(replace(policy, grace_period=self.options.grace_period), guards)
+            run.get_ready(planner)
+            # A pause fails check mode too, since a playbook may go by that to cordon the nodes.
+            if session and session.lease.paused:
+                raise Halt("paused", f"{session.lease} has the annotation {PAUSED}")
+            if self._check(planner):
+                self._empty(planner, session, run.observer) if session and run.observer else self._simulate(planner)
+            if run.dry:
+                self._foresee_cordon()
+                run.foresee_rights(snapshot)
 
     def _find_nodes(self, snapshot: Snapshot) -> None:
-        self.before = {name: snapshot.nodes[name].cordoned for name in sorted(self.choose(snapshot))}
+        self.rules = replace(self.rules, nodes=self.options.choose_nodes(snapshot))
+        self.before = {name: snapshot.nodes[name].cordoned for name in sorted(self.rules.nodes)}
         self.after = dict(self.before)
 
     def _set_nodes(self) -> list[Json]:
         """Returns the nodes that were written."""
-        written = []
-        for name in [name for name, cordoned in self.before.items() if cordoned != self.cordon]:
+        written, session, wanted = [], self.run.session, self.options.state != "uncordon"
+        for name in [name for name, cordoned in self.before.items() if cordoned != wanted]:
             # A write whose answer is lost may still have happened.
-            self.after[name] = self.cordon
+            self.after[name] = wanted
             try:
-                written += [] if self.dry else [patch_node(self._api, name, cordon_patch(cordoned=self.cordon))]
+                if session and not session.dry:
+                    written.append(patch_node(session.api, name, cordon_patch(cordoned=wanted)))
             except ApiError:
-                self.after[name] = not self.cordon
+                self.after[name] = not wanted
                 raise
         return written
 
     def _foresee_cordon(self) -> None:
-        if self.after != self.before:
-            self.plan.warnings += foresee(self._api, [Right("patch", NODES, "would fail")])
+        if (session := self.run.session) and session.dry and self.after != self.before:
+            session.foresee([Right("patch", NODES, "would fail")], with_lease=False)
 
-
-class CordonRun(NodeRun):
-    """It moves no pod, so it needs no Lease, and reads nothing but the nodes."""
-
-    def _policy_for(self, snapshot: Snapshot, policy: Policy) -> Policy:
-        self._find_nodes(snapshot)
-        return policy
-
-    def _play(self, planner: Planner) -> None:
-        self._set_nodes()
-
-    def _simulate(self) -> None:
-        self._perform()
-        self._foresee_cordon()
-
-    def _perform(self) -> None:
-        self._find_nodes(read_nodes(self._api)[0])
-        self._set_nodes()
-
-
-@dataclass(eq=False, kw_only=True)
-class DrainRun(NodeRun):
-    """Checks that the nodes can be emptied, cordons them all, moves their pods, and waits until those are gone."""
-
-    rules: DrainRules  # the nodes are filled in once the cluster is read
-    avoid: frozenset[str] = frozenset()
-    wait_timeout: float | None = None  # for the last pods to terminate; 0 is for ever
-    blockers: list[Blocker] = field(default_factory=list)
-    left_behind: list[Pod] = field(default_factory=list)  # still on the nodes, and no DaemonSet's
-
-    def _policy_for(self, snapshot: Snapshot, policy: Policy) -> Policy:
-        self._find_nodes(snapshot)
-        self.rules = replace(self.rules, nodes=frozenset(self.before))
-        self.guards = drain_guards(self.rules, self.guards)
-        self.policy = replace(drain_policy(self.rules, self.guards, self.avoid), grace_period=policy.grace_period)
-        return self.policy
-
-    def _take_the_lease(self) -> None:
-        """Several hosts that each drain their own node take turns."""
-        deadline = self.clock.monotonic() + self._time_left
-        while True:
-            try:
-                return super()._take_the_lease()
-            except Halt as halt:
-                if halt.stopped != "busy" or self.clock.monotonic() >= deadline:
-                    raise
-                self._progress.activity = f"Waiting, since {str(halt).rstrip('.')}"
-            self._pause(0.5)
-
-    def _survey(self, snapshot: Snapshot, policy: Policy) -> tuple[Planner, Sampler]:
-        """A pause fails check mode too, since a playbook may go by that to cordon the nodes."""
-        surveyed = super()._survey(snapshot, policy)
-        if self._lease.paused:
-            raise Halt("paused", f"{self._lease} has the annotation {PAUSED}")
-        return surveyed
-
-    def _play(self, planner: Planner) -> None:
-        if self._check(planner):
-            self._set_nodes()
-            assume_cordoned(planner.snapshot, self.rules.nodes)
-            super()._play(planner)
-            self._note_what_is_left(planner)
-
-    def _foresee_rights(self, snapshot: Snapshot) -> None:
-        self._foresee_cordon()
-        super()._foresee_rights(snapshot)
-
-    def _check(self, planner: Planner, interrupt: Callable[[], None] = lambda: None) -> bool:
-        self.blockers = check_drain(planner, self.rules, interrupt).blockers
+    def _check(self, planner: Planner) -> bool:
+        if session := self.run.session:
+            session.activity = "Checking that the nodes can be emptied"
+        self.blockers = check_drain(planner, self.rules, session.interrupt if session else lambda: None).blockers
         self._note_what_stays(planner.snapshot)
         if self.blockers:
-            self.plan.stop("blocked", f"{count(len({b.pod.uid for b in self.blockers}), 'pod')} cannot leave")
+            self.run.state.stop("blocked", f"{count(len({b.pod.uid for b in self.blockers}), 'pod')} cannot leave")
         return not self.blockers
 
-    def _before_the_moves(self, planner: Planner, observer: Observer) -> None:
-        self._progress.activity = "Checking that the nodes can be emptied"
-        if not self._check(planner, self._interrupt):
-            raise Halt("blocked", self.plan.why_stopped)
-        self._lease.renew()
-        self._lease.check()
-        self._interrupt()
+    def _simulate(self, planner: Planner) -> None:
+        self._set_nodes()
+        assume_cordoned(planner.snapshot, self.rules.nodes)
+        self.run.move(planner)
+        self._note_what_is_left(planner.snapshot)
+
+    def _empty(self, planner: Planner, session: Session, observer: Observer) -> None:
+        snapshot = planner.snapshot
+        session.check_lock()
         for node in self._set_nodes():
             observer.informer.expect("Node", node)
-            self._progress.say(f"Cordoned {node['metadata']['name']}.")
+            session.say(f"Cordoned {node['metadata']['name']}.")
         observer.insist()
-
-    def _after_the_moves(self, planner: Planner, observer: Observer) -> None:
-        snapshot = planner.snapshot
-        if not self.plan.stopped and all(pod.terminating for pod in self._pods_left(snapshot)):
-            self._progress.activity = "Waiting for the last pods to terminate"
+        self.run.move(planner)
+        if not self.run.plan.stopped and all(pod.terminating for pod in self._pods_left(snapshot)):
+            session.activity = "Waiting for the last pods to terminate"
             observer.until(lambda: not self._pods_left(snapshot), self._patience(snapshot))
-            self._catch_up(observer)
-        self._note_what_is_left(planner)
+            # A watch can hang without a sign, and the next task may reboot these nodes.
+            for name in self.rules.nodes:
+                observer.expect_pods_on(session.api, name)
+            observer.insist()
+        self._note_what_is_left(snapshot)
         self.after = {name: snapshot.nodes[name].cordoned for name in self.after}
         if reopened := [name for name, cordoned in self.after.items() if not cordoned and name in snapshot.nodes]:
             raise ClusterError(f"somebody uncordoned {some(reopened)} during the drain")
 
-    def _catch_up(self, observer: Observer) -> None:
-        """A watch can hang without a sign, and the next task may reboot these nodes."""
-        for name in self.rules.nodes:
-            here = self._api.request("GET", "/api/v1/pods", query={"fieldSelector": f"spec.nodeName={name}"})
-            for pod in here.get("items") or ():
-                observer.informer.expect("Pod", pod)
-        observer.insist()
-
     def _patience(self, snapshot: Snapshot) -> float:
-        if self.wait_timeout is not None:
-            return self.wait_timeout or math.inf
-        graces = [self.policy.grace_period or pod.spec.grace_period for pod in self._pods_left(snapshot)]
-        return max(graces, default=0) + self.guards.ready_timeout
+        if self.options.wait_timeout is not None:
+            return self.options.wait_timeout or math.inf
+        graces = [self.options.grace_period or pod.spec.grace_period for pod in self._pods_left(snapshot)]
+        return max(graces, default=0) + self.run.options.guards.ready_timeout
 
     def _pods_left(self, snapshot: Snapshot) -> list[Pod]:
-        return [pod for pod in self.rules.pods_to_leave(snapshot) if not (self.dry and pod.terminating)]
+        return [pod for pod in self.rules.pods_to_leave(snapshot) if not (self.run.dry and pod.terminating)]
 
     def _note_what_stays(self, snapshot: Snapshot) -> None:
         self.left_behind = [
             pod
             for name in sorted(self.rules.nodes)
             for pod in sorted(snapshot.nodes[name].pods.values(), key=str)
-            if pod.owner_kind != "DaemonSet" and not (self.dry and pod.terminating)
+            if pod.owner_kind != "DaemonSet" and not (self.run.dry and pod.terminating)
         ]
 
-    def _note_what_is_left(self, planner: Planner) -> None:
-        self._note_what_stays(planner.snapshot)
-        left = sorted(self._pods_left(planner.snapshot), key=lambda pod: (pod.node, str(pod)))
-        self.blockers = [Blocker(pod, why_left(self.plan, pod)) for pod in left]
-        if left and not self.plan.stopped:
+    def _note_what_is_left(self, snapshot: Snapshot) -> None:
+        self._note_what_stays(snapshot)
+        left = sorted(self._pods_left(snapshot), key=lambda pod: (pod.node, str(pod)))
+        self.blockers = [Blocker(pod, why_left(self.run.plan, pod)) for pod in left]
+        if left and not self.run.plan.stopped:
             only_slow = all(pod.terminating for pod in left)
-            self.plan.stop("timeout" if only_slow else "blocked", f"{count(len(left), 'pod')} did not leave")
+            self.run.state.stop("timeout" if only_slow else "blocked", f"{count(len(left), 'pod')} did not leave")

@@ -3,39 +3,37 @@
 from __future__ import annotations
 
 import contextlib
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from ..api.client import Api
-from ..api.clock import Clock
 from ..cluster.nodeset import NodeSet
-from ..cluster.pod import ASSUMED, Pod
+from ..cluster.pod import ASSUMED
 from ..cluster.snapshot import Snapshot
 from ..errors import ClusterError, EvenkeelError
-from ..planning.bookings import book_start, seat_pending
+from ..planning.bookings import book_start
 from ..planning.guards import Guards
+from ..planning.method import Method
 from ..planning.moves import Event, Happened, Move
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer
 from ..sources.sampler import Sampler
-from .eviction import Answer, Eviction
+from .access import ClusterAccess
+from .eviction import Answer
 from .heartbeats import Heartbeats
-from .lease import Lease
 from .observer import Observer
 from .pre_eviction import PreEvictionCheck
+from .session import Session
 from .steering import Steering
-from .surge import ClusterAccess, SurgeTracker
 from .tracker import MoveTracker, Scene
 
 # In seconds.
-_REFUSAL = 30.0  # for the refusal of an eviction to pass
 _LINGERING = 2.0  # for another move to need a taint, before it comes off
 _LAST_BINDING = 2.0  # for replacements to be bound, in a run that has to end
 _STEERINGS = 3
 _MEANINGS = {
-    "evicted": [Happened.EVICTED],
-    "released": [Happened.RELEASED],
-    "background": [Happened.EVICTED, Happened.DELEGATED],
+    "evicted": [Happened.STARTED],
+    "released": [Happened.STARTED],
+    "background": [Happened.STARTED, Happened.DELEGATED],
     "gone": [Happened.VANISHED],
     "unclear": [Happened.IN_DOUBT],
 }
@@ -45,38 +43,38 @@ _MEANINGS = {
 class LiveExecutor:
     """An Executor whose moves happen in the cluster. Watches keep the snapshot current."""
 
-    api: Api
+    session: Session
     snapshot: Snapshot
     scheduler: Scheduler
     guards: Guards
+    trackers: Mapping[type[Method], type[MoveTracker]]
     grace_period: int | None
-    clock: Clock
-    began: float  # on the monotonic clock
     observer: Observer
-    lease: Lease
     steering: Steering
     sampler: Sampler
-    warn: Callable[[str], None]
     announce: Callable[[Move], None]  # notes a move on the Lease, in time for the renewal that precedes it
     tainted: NodeSet = field(default=0, init=False)
     cannot_steer: str | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        heartbeats = Heartbeats(self.api, self.clock, self.warn)
-        self.check = PreEvictionCheck(self.api, self.snapshot, self.observer, heartbeats, self.warn)
-        self._access = ClusterAccess(self.api, self.lease, self.check, self.eviction)
+        session = self.session
+        self.clock, self.lease, self.warn = session.clock, session.lease, session.warn
+        heartbeats = Heartbeats(session.api, self.clock, self.warn)
+        self.check = PreEvictionCheck(session.api, self.snapshot, self.observer, heartbeats, self.warn)
+        self.cluster = ClusterAccess(session, self.check, self.grace_period, self.guards.ready_timeout)
+        self._began = self.clock.monotonic() - self.sampler.sampled_for
         self._trackers: list[MoveTracker] = []
         self._events: list[Event] = []
         self._evicted: set[str] = set()  # uids
         self._scene = Scene(self.snapshot, self.scheduler, self.guards.ready_timeout, self.observer.informer.preempted)
         self._watched: list[MoveTracker] = []  # those that have settled, whose replacements may still fail
         self._seated: list[str] = []  # the uids of the pending pods for which room is booked
-        self._asking: tuple[Eviction, MoveTracker] | None = None
+        self._starting: MoveTracker | None = None
         self._version = ""  # of the pod that was prepared last
         self._steered_at = 0.0
 
     def elapsed(self) -> float:
-        return self.clock.monotonic() - self.began
+        return self.clock.monotonic() - self._began
 
     def pause(self, seconds: float) -> None:
         self.observer.pause(seconds)
@@ -98,42 +96,16 @@ class LiveExecutor:
         return True
 
     def start(self, move: Move) -> bool:
-        if move.method == "surge" and move.pod.owner:
-            self._start_surge(SurgeTracker(move, move.pod.owner, self._scene, self._access))
-            return True
-        if not self._asking:
-            eviction = self.eviction(move.pod, self.guards.timeout - self.elapsed())
-        else:
-            eviction, tracker = self._asking
-        if not eviction.doubt:
-            tracker = MoveTracker(move, self._scene)
         self.observer.interrupt()
-        self._asking = eviction, tracker
-        if (wait := eviction.attempt(self._version)) is not None:
+        self._starting = self._starting or self.trackers[type(move.method)](move, self._scene, self.cluster)
+        if (wait := self._starting.start(self._version, self.guards.timeout - self.elapsed())) is not None:
             self.observer.pause(wait)
-            return False
-        return True
-
-    def eviction(self, pod: Pod, time_left: float = math.inf) -> Eviction:
-        patience = min(_REFUSAL, self.guards.ready_timeout, time_left)
-        return Eviction(self.api, pod, self.grace_period, self.clock, patience, self.check.is_going)
-
-    def _start_surge(self, tracker: SurgeTracker) -> None:
-        self.observer.interrupt()
-        asked_at = self.clock.now()
-        try:
-            answer = tracker.release()
-        except ClusterError:
-            # It may have been released all the same, so it is rolled back as the run ends.
-            self._account_for(Answer("released"), tracker, asked_at)
-            raise
-        self._account_for(answer, tracker, asked_at)
+        return wait is None
 
     def withdraw(self) -> None:
-        if self._asking:
-            (eviction, tracker), self._asking = self._asking, None
-            if answer := eviction.conclude():
-                self._account_for(answer, tracker, eviction.asked_at)
+        tracker, self._starting = self._starting, None
+        if tracker and (answer := tracker.answer()):
+            self._account_for(answer, tracker)
 
     def poll(self, wait: float = 0) -> list[Event]:
         self._unseat()
@@ -142,18 +114,18 @@ class LiveExecutor:
         self._observe()
         self.sampler.refresh({node for t in self._trackers for node in (t.move.pod.node, t.landed_on) if node})
         followed = {pod.uid for tracker in self._trackers if (pod := tracker.unbound_replacement)}
-        self._seated = [pod.uid for pod in seat_pending(self.snapshot, self.scheduler, followed)]
+        self._seated = [pod.uid for pod in Placer(self.snapshot, self.scheduler).seat_pending(followed)]
         events, self._events = self._events, []
         return events
 
     def abandon(self) -> list[Event]:
-        """Each surge is rolled back. The other moves' replacements get a moment to be bound under our taints."""
+        """A move whose old pod still serves is rolled back. Other replacements get a moment to be bound as steered."""
         self._unseat()
-        surges = [tracker for tracker in self._trackers if isinstance(tracker, SurgeTracker)]
-        self._trackers = [tracker for tracker in self._trackers if tracker not in surges]
+        undone = [tracker for tracker in self._trackers if tracker.move.method.keeps_serving]
+        self._trackers = [tracker for tracker in self._trackers if tracker not in undone]
         with contextlib.suppress(EvenkeelError):
-            self.check.heartbeats.listen(tracker.move.pod.node for tracker in surges)
-        self._events += [event for tracker in surges for event in tracker.abandon()]
+            self.check.heartbeats.listen(tracker.move.pod.node for tracker in undone)
+        self._events += [event for tracker in undone for event in tracker.abandon()]
         deadline = self.clock.monotonic() + _LAST_BINDING
         with contextlib.suppress(EvenkeelError):
             while not all(tracker.is_placed for tracker in self._trackers) and self.clock.monotonic() < deadline:
@@ -161,14 +133,14 @@ class LiveExecutor:
                 self._observe()
         return [*self._events, *(event for tracker in self._watched + self._trackers for event in tracker.abandon())]
 
-    def _account_for(self, answer: Answer, tracker: MoveTracker, asked_at: float) -> None:
+    def _account_for(self, answer: Answer, tracker: MoveTracker) -> None:
         move, verdict = tracker.move, answer.verdict
         if verdict == "forbidden":
             if not self._evicted:
                 raise ClusterError(answer.message)
             self.warn(f"We may not create pods/eviction in the namespace {move.pod.namespace}.")
         for what in _MEANINGS.get(verdict, [Happened.REFUSED]):
-            self._events.append(Event(what, move, note=answer.message, time=asked_at))
+            self._events.append(Event(what, move, note=answer.message, time=tracker.asked_at))
         if verdict in ("evicted", "released", "background"):
             tracker.in_background = verdict == "background"
             self._trackers.append(tracker)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..api.client import Api
 from ..cluster.pod import Owner, Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import Workload
 from ..errors import ApiError
-from ..planning.availability import min_ready, min_ready_unwatched
+from ..rules.health import has_proved_itself, min_ready
+from .access import ClusterAccess
 from .eviction import Eviction
 from .observer import Observer
 from .pod_release import restore
@@ -32,20 +30,13 @@ def is_last_to_serve(snapshot: Snapshot, check: PreEvictionCheck, owner: Owner, 
     return not any(map(check.still_serves, others))
 
 
-def clear_released_pods(
-    api: Api,
-    snapshot: Snapshot,
-    observer: Observer,
-    check: PreEvictionCheck,
-    eviction: Callable[[Pod], Eviction],
-    warn: Callable[[str], None],
-    floor: float | None,
-) -> int:
+def clear_released_pods(cluster: ClusterAccess, snapshot: Snapshot, observer: Observer, floor: float | None) -> int:
     """Evict each that is broken or whose workload is whole without it, and give back those that still serve.
 
     Returns how many it has cleared. `floor` is the option min_ready_seconds. The listing may be minutes old, and the
     watches have only just begun, so what matters is read once more.
     """
+    check, warn = cluster.check, cluster.session.warn
     cleared: dict[Pod, Owner] = {}
     check.heartbeats.listen(pod.node for pod in released_pods(snapshot))
     for pod, owner in released_pods(snapshot).items():
@@ -54,7 +45,7 @@ def clear_released_pods(
             continue
         try:
             is_needless = _is_whole(snapshot, check, owner, floor) or _is_broken(snapshot, check, pod)
-            verdict = _evict(eviction(pod)) if is_needless else None
+            verdict = _evict(cluster.eviction(pod)) if is_needless else None
             if verdict in ("evicted", "background", "gone"):
                 cleared[pod] = owner
             elif verdict == "unclear":
@@ -65,7 +56,7 @@ def clear_released_pods(
             elif is_last_to_serve(snapshot, check, owner, floor):
                 warn(f"{pod} stays released from an earlier run, since no other pod of its workload is available yet.")
             else:
-                restore(api, pod, owner, _spare(snapshot, owner, floor))
+                restore(cluster.session.api, pod, owner, _spare(snapshot, owner, floor))
                 cleared[pod] = owner
         except ApiError as error:
             warn(f"{pod} stays released from an earlier run; docs/surge.md shows how to give it back by hand. {error}")
@@ -82,7 +73,7 @@ def _dependable(snapshot: Snapshot, workload: Workload, floor: float | None) -> 
     """The pods that are available, on nodes that nobody is about to empty."""
     seconds = min_ready(workload, floor)
     staying = (pod for pod in workload.pods if pod.uid in workload.serving and not snapshot.nodes[pod.node].doom)
-    return [pod for pod in staying if pod.is_available(snapshot.now, min_ready_unwatched(pod, seconds))]
+    return [pod for pod in staying if has_proved_itself(pod, snapshot.now, seconds)]
 
 
 def _is_whole(snapshot: Snapshot, check: PreEvictionCheck, owner: Owner, floor: float | None) -> bool:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from ..api.client import Api
 from ..api.clock import Clock
+from ..api.resources import RESOURCES
 from ..errors import ClusterError
 from ..sources.informer import Informer
 
@@ -38,6 +40,12 @@ class Observer:
 
     def pause(self, seconds: float) -> None:
         self.until(lambda: False, seconds)
+
+    def expect_pods_on(self, api: Api, node: str) -> None:
+        """Lists a node's pods directly. `insist` then waits until the watch has caught up with them."""
+        listed = api.request("GET", RESOURCES["Pod"].path(), query={"fieldSelector": f"spec.nodeName={node}"})
+        for pod in listed.get("items") or ():
+            self.informer.expect("Pod", pod)
 
     def insist(self, doubt: Callable[[], object] = lambda: None) -> None:
         """Wait until the watches are sound, and `doubt` has nothing to say. Nothing is decided before that."""

@@ -46,9 +46,7 @@ class PreEvictionCheck:
                 self._confirm(ref, ref, snapshot.controllers)
         if node := move.placement.node:
             self._confirm(Ref("", "Node", node), node, snapshot.nodes)
-            here = self._api.request("GET", RESOURCES["Pod"].path(), query={"fieldSelector": f"spec.nodeName={node}"})
-            for raw in here.get("items") or ():
-                self._observer.informer.expect("Pod", raw)
+            self._observer.expect_pods_on(self._api, node)
         raw = self._confirm(Ref(pod.namespace, "Pod", pod.name), pod.uid, snapshot.pods)
         self._observer.insist(lambda: self._disagreement(move, evicted))
         return version_of(raw)

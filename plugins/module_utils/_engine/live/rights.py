@@ -45,10 +45,6 @@ class Right:
     name: str = ""  # empty for every object
 
     @property
-    def group(self) -> str:
-        return self.resource.group_version.rpartition("/")[0]
-
-    @property
     def target(self) -> str:
         return "/".join(filter(None, (self.resource.plural, self.subresource)))
 
@@ -141,7 +137,7 @@ def refusal_of(api: Api, method: str, path: str, body: object) -> ApiError | Non
 def _allowed(api: Api, right: Right) -> bool:
     attributes = {
         "verb": right.verb,
-        "group": right.group,
+        "group": right.resource.group,
         "resource": right.resource.plural,
         "subresource": right.subresource,
         "namespace": right.namespace,
@@ -155,7 +151,7 @@ def _rules(rights: list[Right]) -> str:
     """The RBAC rules that grant these rights, written so that they can be pasted into a role."""
     verbs: dict[tuple[str, str], dict[str, None]] = {}
     for right in rights:
-        verbs.setdefault((right.group, right.target), {})[right.verb] = None
+        verbs.setdefault((right.resource.group, right.target), {})[right.verb] = None
     targets: dict[tuple[str, str], list[str]] = {}
     for (group, target), needed in verbs.items():
         targets.setdefault((group, ", ".join(needed)), []).append(target)

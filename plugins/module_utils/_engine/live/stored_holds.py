@@ -13,7 +13,7 @@ from typing import get_args
 from ..cluster.pod import Ref
 from ..cluster.times import format_time, parse_time
 from ..errors import InputError
-from ..planning.holds import Hold, Scope
+from ..planning.holds import Held, Hold
 
 PREFIX = "evenkeel/hold-"
 MOVED = "evenkeel/moved"
@@ -56,7 +56,7 @@ def from_annotations(annotations: Mapping[str, str]) -> Iterator[Hold]:
     for text in (text for key, text in annotations.items() if key.startswith(PREFIX)):
         try:
             raw = json.loads(text)
-            if raw["scope"] in get_args(Scope):
+            if raw["scope"] in get_args(Held):
                 yield Hold(
                     scope=raw["scope"],
                     workload=Ref(*(str(raw["workload"][part]) for part in Ref._fields)),

@@ -1,7 +1,8 @@
-"""Follows one evicted pod to its replacement, by uid, and tells each step as an Event."""
+"""Follows one pod that leaves its node to its replacement, by uid, and tells each step as an Event."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +11,9 @@ from ..cluster.snapshot import Snapshot
 from ..planning.moves import Event, Happened, Move
 from ..rules.health import Health, describe
 from ..scheduler.model import Scheduler
+from .access import ClusterAccess
 from .endpoints import Endpoints
+from .eviction import Answer
 
 # In seconds.
 _GLANCE = 10.0  # to see where the replacement of an unready pod lands
@@ -34,23 +37,22 @@ class Scene:
     endpoints: Endpoints = field(default_factory=Endpoints)
 
 
-class MoveTracker:
-    """One move. Make it before the eviction, since a pod that exists by then is not the replacement."""
+class MoveTracker(ABC):
+    """Carries out one move. Each method has its own, which takes the first step and may end the move in its own way."""
 
-    def __init__(self, move: Move, scene: Scene) -> None:
+    def __init__(self, move: Move, scene: Scene, cluster: ClusterAccess) -> None:
         self.move = move
+        self.asked_at = 0.0  # when the first step was last asked for
         self.in_background = False  # somebody else removes the pod, in their own time
         self.landed_on: str | None = None
         self.settled = False
-        self._scene = scene
+        self._scene, self._cluster = scene, cluster
         self._snapshot, self._claimed = scene.snapshot, scene.claimed
         self._claimed.update([move.new.uid] if move.new else [])
-        self._victims = set(scene.preempted)  # those that are not this move's, or that it has told of
-        self._health = Health(move.min_ready)
+        self._health = Health(move.min_ready, can_undo=not move.costs_a_pod)
         self._available = False
         self._is_watched = False
         self._is_endpoint = bool(scene.snapshot.services_of(move.pod))
-        self._known = {pod.uid for pod in self._siblings()}
         self._loaded = move.placement.node  # where its real use is booked
         self._found: Pod | None = None
         self._lost = 0
@@ -59,6 +61,20 @@ class MoveTracker:
         self._gone_at: float | None = None
         self._found_at = 0.0
         self._ended: float | None = None
+        self._note_what_exists()
+
+    @abstractmethod
+    def start(self, version: str, time_left: float) -> float | None:
+        """Asks for the first step, on this resourceVersion of the pod. Returns the seconds until it may ask again."""
+
+    @abstractmethod
+    def answer(self) -> Answer | None:
+        """What has come of asking for the first step. None if we never got as far as an answer."""
+
+    def _note_what_exists(self) -> None:
+        """A pod that exists before the first step is not the replacement."""
+        self._known = {pod.uid for pod in self._siblings()}
+        self._victims = set(self._scene.preempted)  # those that are not this move's, or that it has told of
 
     def observe(self, now: float) -> Iterator[Event]:
         """What has happened since it last looked."""
@@ -127,7 +143,7 @@ class MoveTracker:
         if self._found and not self._replacement:
             self._found, self.landed_on = None, None
             self._lost += 1
-            self._health = Health(move.min_ready)
+            self._health = Health(move.min_ready, can_undo=not move.costs_a_pod)
         if move.new and not self._found and self._find_replacement():
             self._found_at = self._found_at or now
             yield self._event(Happened.REPLACED)
@@ -149,11 +165,11 @@ class MoveTracker:
         yield self._event(Happened.BOUND)
 
     def _judge(self, now: float) -> Iterator[Event]:
-        move, new = self.move, self._replacement
+        new = self._replacement
         if self._needless:
             yield self._end(Happened.REMOVED, now)
         elif new and self.landed_on:
-            if self._health.has_failed(new, now) or (not move.costs_a_pod and new.restarts and not new.ready):
+            if self._health.has_failed(new, now):
                 yield from self._fail(now, f"its replacement {new.name} on {new.node} {describe(new)}")
             elif self._health.is_available(new, now):
                 self._available = True

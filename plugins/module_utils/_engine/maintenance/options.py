@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..drain.command import pod_selector
+from ..drain.options import pod_selector
 from ..errors import InputError
 from ..planning.guards import Guards
 from ..strategies.drain import DrainRules

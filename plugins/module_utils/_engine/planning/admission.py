@@ -127,7 +127,7 @@ class Admission:
 
     def release_refusal(self, old: Pod) -> str | None:
         """Asks once for each owner whether a surge may take a pod out of its control."""
-        if self._reviewer and old.owner and old.owner not in self._releases and not old.uid.endswith("+"):
+        if self._reviewer and old.owner and old.owner not in self._releases and not old.predicted:
             self._releases[old.owner] = self._reviewer.review_release(old, old.owner)
         return self._releases.get(old.owner)
 

@@ -9,9 +9,11 @@ from typing import NamedTuple, get_args
 from ..cluster.pod import Ref
 from ..config.fields import Fields, resembles
 from ..errors import InputError
-from .moves import Method
+from .moves import DEFAULT_METHOD
 from .plan import Outcome
 
+# The methods that a rebalancing uses, and so the only ones that a plan can approve.
+_METHODS = (DEFAULT_METHOD, "surge")
 # The keys of a move that only tell the reader something.
 _REMARKS = (
     *("pod", "strategy", "reason", "from_node", "to_node", "wave"),
@@ -36,22 +38,22 @@ class Approval:
         self.cluster = cluster  # the uid of kube-system
         self.cut = cut  # how many more moves max_rows has cut from the plan
         self._pods = Counter(move[:2] for move in self.moves)
-        self._surges = {move[:2] for move in self.moves if move.method == "surge"}
+        self._methods = {move[:3] for move in self.moves}
         denied = {move[:2] for move in self.moves if move.downtime is False}
         self._downtime = {move[:2] for move in self.moves if move.downtime or move[:2] not in denied}
 
     def pods_of(self, workload: Ref) -> int:
         return self._pods[workload.namespace, str(workload)]
 
-    def allows_surge(self, workload: Ref) -> bool:
-        return (workload.namespace, str(workload)) in self._surges
+    def names(self, method: str, workload: Ref) -> bool:
+        return (workload.namespace, str(workload), method) in self._methods
 
     def allows_downtime(self, workload: Ref) -> bool:
         return (workload.namespace, str(workload)) in self._downtime
 
     @property
-    def has_surges(self) -> bool:
-        return bool(self._surges)
+    def methods(self) -> set[str]:
+        return {move.method for move in self.moves}
 
 
 def read_approval(raw: Mapping[str, object], origin: str) -> Approval:
@@ -80,7 +82,7 @@ def _read_move(move: Fields) -> ApprovedMove | None:
     if not (namespace and workload):
         move.missing("workload" if namespace else "namespace")
     move.path += f" ({namespace}/{workload})"
-    method, outcome = move.text("method", get_args(Method)), move.text("outcome", get_args(Outcome))
+    method, outcome = move.text("method", _METHODS), move.text("outcome", get_args(Outcome))
     described = [key for key in _REMARKS if move.has(key)]
     # A dry run writes downtime wherever it describes a move. If that was emptied or deleted, it grants nothing.
     downtime = move.flag("downtime")
@@ -88,5 +90,5 @@ def _read_move(move: Fields) -> ApprovedMove | None:
     if outcome not in ("", "planned"):
         return None
     return ApprovedMove(
-        namespace, workload, method or "evict", downtime if described or "downtime" in move.raw else None
+        namespace, workload, method or DEFAULT_METHOD, downtime if described or "downtime" in move.raw else None
     )

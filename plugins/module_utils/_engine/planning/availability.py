@@ -8,38 +8,11 @@ from typing import NamedTuple
 from ..cluster.objects import Service
 from ..cluster.pod import MINUTES, NEW_NODE, Pod, Ref
 from ..cluster.snapshot import Snapshot
-from ..cluster.spec import PodSpec
 from ..cluster.workload import Workload
+from ..rules.health import min_ready, min_ready_unwatched
 from .guards import Guards
 from .history import History
 from .ledger import Ledger
-
-# The defaults of min_ready_seconds. A pod without a probe is Ready as soon as its containers run, before they work.
-_WITH_A_PROBE = 10.0
-_WITHOUT_A_PROBE = 30.0
-
-
-def min_ready_seconds(spec: PodSpec, given: float | None) -> float:
-    """The value of the option min_ready_seconds for a pod. `given` is None where the operator has not set it."""
-    if given is not None:
-        return given
-    return _WITH_A_PROBE if spec.probed else _WITHOUT_A_PROBE
-
-
-def min_ready(workload: Workload, given: float | None) -> float:
-    """The seconds for which a new pod of the workload must be Ready: the option, or its minReadySeconds if more.
-
-    An owner that we do not read, such as an Argo Rollout, hands its value down to its ReplicaSets.
-    """
-    owners = [workload.top] if workload.top else workload.controllers
-    examples = (next(iter(group.pods.values())) for group in workload.groups)
-    option = max((min_ready_seconds(pod.spec, given) for pod in examples), default=given or 0)
-    return max([option, *(owner.min_ready for owner in owners)])
-
-
-def min_ready_unwatched(pod: Pod, seconds: float) -> float:
-    """For a pod that we have not seen start. If it has restarted, it may be Ready only between two crashes."""
-    return max(seconds, MINUTES) if pod.statuses and pod.restarts else seconds
 
 
 def services_without_probe(snapshot: Snapshot, pod: Pod) -> list[Service]:

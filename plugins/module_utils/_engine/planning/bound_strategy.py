@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import ASSUMED, Pod
@@ -13,9 +15,9 @@ from ..strategies.base import Rank, Strategy, StrategyContext
 from ..strategies.utilization import pools
 from .disruption import Disruption
 from .guards import Guards
-from .history import History
-from .ledger import Ledger
+from .method import Method, Methods
 from .protections import PREFER_NO_EVICTION, Protections
+from .state import RunState
 
 
 class BoundStrategy:
@@ -29,14 +31,15 @@ class BoundStrategy:
         guards: Guards,
         snapshot: Snapshot,
         scheduler: Scheduler,
-        history: History,
-        ledger: Ledger,
+        methods: Iterable[type[Method]],
+        state: RunState,
     ) -> None:
         self.name = strategy.name
         self.evictor = profile.evictor
         self.disruption = Disruption(
-            snapshot, guards, history, profile.evictor.migration, for_balance=strategy.balances
+            snapshot, guards, state.history, profile.evictor.migration, for_balance=strategy.balances
         )
+        self.methods = Methods(methods, self.disruption)
         self._protections = Protections(snapshot, profile.evictor)
         self._selector = guards.scope.nodes & policy.nodes & profile.nodes
         self._spare_cordoned = policy.spare_cordoned
@@ -44,8 +47,8 @@ class BoundStrategy:
         self._guards = guards
         self._snapshot = snapshot
         self._scheduler = scheduler
-        self._history = history
-        self._ledger = ledger
+        self._history = state.history
+        self._ledger = state.ledger
         self._standings: dict[Pod, Rank] = {}
         self.strategy = strategy.bind(
             StrategyContext(
@@ -128,10 +131,4 @@ class BoundStrategy:
 
     def refusal(self, pod: Pod) -> Refusal | None:
         """Why the pod cannot move to any node."""
-        if objection := self.objection(pod):
-            return objection
-        if doubt := self._scheduler.doubt(self._snapshot.replacement(pod)):
-            return Refusal(Reason.CANNOT_PREDICT, doubt)
-        # What our own moves hold up for a moment does not count.
-        refusal = self.disruption.check(pod, self._ledger)
-        return refusal if refusal and not refusal.wait else None
+        return self.objection(pod) or self.methods.refusal(pod, self._scheduler, self._ledger)

@@ -9,19 +9,22 @@ from ..cluster.replacement import changes_image
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import KNOWN_OWNERS, Workload
 from ..policy.model import Migration
+from ..rules.groups import may_be_down
 from ..rules.marks import mark_on
 from ..rules.reasons import WAIT, Reason, Refusal
 from .availability import Availability, Count
 from .guards import Guards
 from .history import History
 from .ledger import Ledger
-from .surge import SurgeRules
 
 _DOWNTIME = "downtime"  # the tally of moves with downtime, which go one at a time
 
 
 class Disruption:
-    """Keeps the promise of no outage, beside the moves that are in flight."""
+    """Keeps the promise of no outage, beside the moves that are in flight. Each method picks the checks that it needs.
+
+    `with_extra` says that the replacement is available before the pod goes.
+    """
 
     def __init__(
         self,
@@ -33,94 +36,40 @@ class Disruption:
         for_balance: bool = False,
         in_rollout: bool = False,
     ) -> None:
-        self._snapshot = snapshot
-        self._guards, self._history = guards or Guards(), history or History()
+        self.snapshot = snapshot
+        self.guards, self._history = guards or Guards(), history or History()
         self._migration = migration or Migration()
-        self._for_balance = for_balance
+        self.for_balance = for_balance
         self._in_rollout = in_rollout  # the pod is replaced, but need not leave its node
-        self.surge = SurgeRules(snapshot, self._guards)
-        self.availability = Availability(snapshot, self._guards, self._history, in_rollout=in_rollout)
-
-    def check(self, pod: Pod, ledger: Ledger | None = None) -> Refusal | None:
-        """Why the pod may move by neither method."""
-        ledger = ledger or Ledger()
-        refusal = self.check_eviction(pod, ledger)
-        if refusal and self._guards.surge and not self.surge.obstacle(pod):
-            return self.check_surge(pod, ledger)
-        return refusal
-
-    def check_surge(self, pod: Pod, ledger: Ledger) -> Refusal | None:
-        """For a pod that qualifies. It takes no capacity away, so it needs no sibling and spends no budget."""
-        workload = self._snapshot.workload(pod)
-        # A released pod is left out when we count a spread, but not when the scheduler does.
-        at_once = workload.top.max_surge if workload.top and not pod.spec.spread else 1
-        return _first(
-            lambda: self._replacement(pod, workload) or self._too_few(workload),
-            lambda: self._own_workload(pod, workload, ledger, surge=True),
-            lambda: WAIT if ledger.held[workload.ref] >= at_once else self._held(pod, workload),
-            lambda: self._services(pod, ledger, surge=True),
-            lambda: self._budget(pod, ledger, surge=True),
-        )
-
-    def check_eviction(self, pod: Pod, ledger: Ledger) -> Refusal | None:
-        if pod.finished:
-            return None
-        if not self._guards.allow_downtime and (mark := self._mark_in_a_drain(pod)):
-            return Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it move")
-        if self.is_discarded(pod):
-            return self._budget(pod, ledger)
-        workload = self._snapshot.workload(pod)
-        if refusal := self._replacement(pod, workload) or self._downtime(pod, workload, ledger):
-            return refusal
-        if pod.is_broken(self._snapshot.now):
-            return self._broken(pod, workload, ledger) or self._budget(pod, ledger)
-        if self._for_balance and not pod.ready:
-            return Refusal(Reason.NOT_READY, "it has been unready for only a moment, and may be starting or recovering")
-        return _first(
-            lambda: self._own_workload(pod, workload, ledger),
-            lambda: self._held(pod, workload),
-            lambda: self._services(pod, ledger),
-            lambda: self._budget(pod, ledger),
-        )
+        self.availability = Availability(snapshot, self.guards, self._history, in_rollout=in_rollout)
 
     def is_discarded(self, pod: Pod) -> bool:
         """A drain gets this far with a pod that nothing would create again only if it was given `force`."""
-        return pod.node in self._guards.draining and self._snapshot.is_orphan(pod)
+        return pod.node in self.guards.draining and self.snapshot.is_orphan(pod)
 
     def tallies(self, pod: Pod, *, downtime: bool) -> list[Hashable]:
         """What its move holds while it is in flight, beside its workload's place."""
-        works = not pod.finished and not pod.is_broken(self._snapshot.now)
-        return [*(self._snapshot.services_of(pod) if works else ()), *([_DOWNTIME] if downtime else [])]
-
-    def is_busy(self, pod: Pod, ledger: Ledger) -> bool:
-        """Whether its workload has as many moves in flight as it may."""
-        workload = self._snapshot.workload_ref(pod)
-        if not ledger.held.get(workload) or not pod.ready:
-            return False
-        top = self._snapshot.controllers.get(workload)
-        if top and top.replicas and self._allowance(top.replicas) <= 1:
-            return True
-        refusal = self.check(pod, ledger)
-        return bool(refusal and refusal.wait)
+        works = not pod.finished and not pod.is_broken(self.snapshot.now)
+        return [*(self.snapshot.services_of(pod) if works else ()), *([_DOWNTIME] if downtime else [])]
 
     def causes_downtime(self, pod: Pod) -> bool:
-        if self._mark_in_a_drain(pod):
+        if self.mark_in_a_drain(pod):
             return True
         if _is_job(pod):
             return pod.has_started and not pod.finished
-        alone = self._snapshot.workload(pod).replicas <= 1 or bool(self._snapshot.service_relying_on(pod))
-        return pod.active and alone and not pod.is_broken(self._snapshot.now)
+        alone = self.snapshot.workload(pod).replicas <= 1 or bool(self.snapshot.service_relying_on(pod))
+        return pod.active and alone and not pod.is_broken(self.snapshot.now)
 
-    def _mark_in_a_drain(self, pod: Pod) -> str | None:
+    def mark_in_a_drain(self, pod: Pod) -> str | None:
         """On any other node, the protections keep a marked pod. One that has not started has no work to lose."""
-        at_work = pod.node in self._guards.draining and pod.active and pod.has_started
-        return mark_on(pod, self._snapshot.now) if at_work else None
+        at_work = pod.node in self.guards.draining and pod.active and pod.has_started
+        return mark_on(pod, self.snapshot.now) if at_work else None
 
-    def _replacement(self, pod: Pod, workload: Workload) -> Refusal | None:
+    def check_replacement(self, pod: Pod, workload: Workload) -> Refusal | None:
         """Would the same pod come back?"""
         if IN_PROGRESS in pod.annotations:
             return Refusal(Reason.ALREADY_MOVING, "an eviction of it is running in the background")
-        snapshot, controller = self._snapshot, self._snapshot.controller_of(pod)
+        snapshot, controller = self.snapshot, self.snapshot.controller_of(pod)
         if not controller and pod.owner_kind in KNOWN_OWNERS & (snapshot.kinds | snapshot.denied):
             fate = "could not be read" if pod.owner_kind in snapshot.denied else "no longer exists"
             return Refusal(Reason.NO_OWNER, f"its {pod.owner_kind} {fate}")
@@ -144,30 +93,32 @@ class Disruption:
             return Refusal(Reason.PINNED, f"its template names the node {controller.template.node_name}")
         return None
 
-    def _downtime(self, pod: Pod, workload: Workload, ledger: Ledger) -> Refusal | None:
+    def check_downtime(
+        self, pod: Pod, workload: Workload, ledger: Ledger, could_surge: Callable[[Pod], bool]
+    ) -> Refusal | None:
         job, interrupts = _is_job(pod), self.causes_downtime(pod)
-        if interrupts and self._guards.draining and pod.node not in self._guards.draining:
+        if interrupts and self.guards.draining and pod.node not in self.guards.draining:
             return Refusal(
                 Reason.DOWNTIME, "it could move only with downtime, and is not on a node that is being drained"
             )
-        if interrupts and not self._guards.allow_downtime:
+        if interrupts and not self.guards.allow_downtime:
             if job:
                 return Refusal(Reason.RUNNING_JOB, "it would lose its work; allow_downtime lets it move")
-            if workload.replicas > 1 and (service := self._snapshot.service_relying_on(pod)):
+            if workload.replicas > 1 and (service := self.snapshot.service_relying_on(pod)):
                 detail = f"the Service {service.name} selects no other Ready pod; allow_downtime lets it move"
                 return Refusal(Reason.ONLY_ENDPOINT, detail)
-            switch = "allow_downtime" if self._guards.surge or self.surge.obstacle(pod) else "surge or allow_downtime"
+            switch = "surge or allow_downtime" if could_surge(pod) else "allow_downtime"
             return Refusal(Reason.SINGLE_REPLICA, f"it is the only pod of {workload.ref}; {switch} lets it move")
-        if job and (controller := self._snapshot.controller_of(pod)) and controller.retries is not None:
+        if job and (controller := self.snapshot.controller_of(pod)) and controller.retries is not None:
             if ledger.held[workload.ref]:
                 return WAIT
             if controller.retries <= 0:
                 return Refusal(
                     Reason.RUNNING_JOB, "an eviction would count as a failure, and the Job has no retry left"
                 )
-        return self._too_few(workload) or (WAIT if interrupts and ledger.held[_DOWNTIME] else None)
+        return self.check_size(workload) or (WAIT if interrupts and ledger.held[_DOWNTIME] else None)
 
-    def _too_few(self, workload: Workload) -> Refusal | None:
+    def check_size(self, workload: Workload) -> Refusal | None:
         migration, replicas = self._migration, workload.replicas
         limits = [limit.of(replicas) for limit in (migration.per_workload, migration.unavailable_per_workload) if limit]
         if migration.check_replicas and replicas <= max([1, *limits]):
@@ -177,49 +128,51 @@ class Disruption:
             )
         return None
 
-    def _broken(self, pod: Pod, workload: Workload, ledger: Ledger) -> Refusal | None:
+    def check_broken(self, pod: Pod, workload: Workload, ledger: Ledger) -> Refusal | None:
         """It costs nothing to lose. Still, its siblings wait to see whether a new pod does any better."""
-        if ledger.held[workload.ref] >= max(self._allowance(workload.replicas), 1):
+        if ledger.held[workload.ref] >= max(self.allowance(workload.replicas), 1):
             return WAIT
         if workload.top and workload.top.ordered and _waits_for_another(pod, workload):
             return _unavailable(workload.replicas - len(workload.serving), workload.replicas, f"of {workload.ref}")
         return None
 
-    def _own_workload(self, pod: Pod, workload: Workload, ledger: Ledger, *, surge: bool = False) -> Refusal | None:
+    def check_workload(
+        self, pod: Pod, workload: Workload, ledger: Ledger, *, with_extra: bool = False
+    ) -> Refusal | None:
         count, moving = self.availability.count(pod, workload, ledger), ledger.held[workload.ref]
         if (per_workload := self._migration.per_workload) and moving >= per_workload.of(count.replicas):
             return WAIT
-        allowed = 1 if workload.top and workload.top.ordered else self._allowance(count.replicas)
-        return _spare(pod, count._replace(staying=count.staying or surge), moving, allowed, f"of {workload.ref}")
+        allowed = 1 if workload.top and workload.top.ordered else self.allowance(count.replicas)
+        return _spare(pod, count._replace(staying=count.staying or with_extra), moving, allowed, f"of {workload.ref}")
 
-    def _services(self, pod: Pod, ledger: Ledger, *, surge: bool = False) -> Refusal | None:
+    def check_services(self, pod: Pod, ledger: Ledger, *, with_extra: bool = False) -> Refusal | None:
         """The workloads behind one Service count together."""
-        snapshot = self._snapshot
+        snapshot = self.snapshot
         for service in () if pod.spec.runs_once else snapshot.services_of(pod):
             workloads = [w for ref in snapshot.workloads_behind(service) if (w := snapshot.workload_named(ref))]
             if len(workloads) > 1 or ledger.held[service] > ledger.held[snapshot.workload_ref(pod)]:
                 counts = [self.availability.count(pod, workload, ledger) for workload in workloads]
                 replicas, available, staying, young = map(sum, zip(*counts, strict=True)) if counts else (0, 0, 0, 0)
                 together, whose = (
-                    Count(replicas, available, bool(staying) or surge, young),
+                    Count(replicas, available, bool(staying) or with_extra, young),
                     f"behind the Service {service.name}",
                 )
-                if refusal := _spare(pod, together, ledger.held[service], replicas // 10, whose):
+                if refusal := _spare(pod, together, ledger.held[service], may_be_down(replicas), whose):
                     return refusal
         return None
 
-    def _held(self, pod: Pod, workload: Workload) -> Refusal | None:
+    def check_holds(self, pod: Pod, workload: Workload) -> Refusal | None:
         if hold := self._history.holds.on_scheduler(pod.spec.scheduler):
             return Refusal(Reason.HELD, f"{pod.spec.scheduler} seems to be down: {hold}")
         hold = self._history.holds.on(workload.ref)
         return Refusal(Reason.HELD, str(hold)) if hold else None
 
-    def _allowance(self, replicas: int) -> int:
+    def allowance(self, replicas: int) -> int:
         limit = self._migration.unavailable_per_workload or self._migration.per_workload
-        return limit.of(replicas) if limit else replicas // 10
+        return limit.of(replicas) if limit else may_be_down(replicas)
 
-    def _budget(self, pod: Pod, ledger: Ledger, *, surge: bool = False) -> Refusal | None:
-        budgets = self._snapshot.budgets_of(pod)
+    def check_budget(self, pod: Pod, ledger: Ledger, *, with_extra: bool = False) -> Refusal | None:
+        budgets = self.snapshot.budgets_of(pod)
         if not budgets or pod.phase == "Pending":
             return None
         if len(budgets) > 1:
@@ -231,7 +184,7 @@ class Disruption:
         if not budget.current:
             return Refusal(Reason.BUDGET, f"the budget {budget.name} has no up-to-date status")
         # With the extra pod, a budget that is just met allows one eviction.
-        if budget.healthy >= budget.desired if surge else ledger.allowance(budget) > 0:
+        if budget.healthy >= budget.desired if with_extra else ledger.allowance(budget) > 0:
             return None
         return (
             WAIT
@@ -244,7 +197,7 @@ def _is_job(pod: Pod) -> bool:
     return pod.owner_kind == "Job" or (pod.spec.runs_once and pod.owner_kind not in KNOWN_OWNERS)
 
 
-def _first(*checks: Callable[[], Refusal | None]) -> Refusal | None:
+def first_refusal(*checks: Callable[[], Refusal | None]) -> Refusal | None:
     """The first refusal. A young sibling is waited for only if nothing else would keep the pod afterwards."""
     passing = None
     for check in checks:

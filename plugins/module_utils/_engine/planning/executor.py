@@ -24,10 +24,10 @@ class Executor(Protocol):
         """Steer for the move. Returns True if the cluster may have changed, so that it has to be validated again."""
 
     def start(self, move: Move) -> bool:
-        """Ask for the eviction. Returns False if the move is to be prepared, validated and started once more."""
+        """Ask for the move's first step. Returns False if it is to be prepared, validated and started once more."""
 
     def withdraw(self) -> None:
-        """Stop asking for the eviction that `start` has not got a clear answer to, if there is one."""
+        """Stop asking for the step that `start` has not got a clear answer to, if there is one."""
 
     def poll(self, wait: float = 0) -> list[Event]:
         """What has happened since the last call. If nothing has, it waits up to this many seconds for something."""

@@ -46,10 +46,10 @@ class Guards:
         in_flight = _amount("max_in_flight", options["max_in_flight"])
         if not in_flight.value:
             raise InputError("max_in_flight must be above 0; to evict nothing, set max_evictions to 0")
-        plan = options["approved_plan"]
+        plan = options.get("approved_plan")
         return cls(
             scope=Scope.from_options(options),
-            pool_label=options["pool_label"] or None,
+            pool_label=options.get("pool_label") or None,
             max_evictions=None
             if options["max_evictions"] is None
             else _amount("max_evictions", options["max_evictions"]),

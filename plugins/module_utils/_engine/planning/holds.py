@@ -13,7 +13,8 @@ from ..cluster.times import format_duration
 from ..wording import count
 from .moves import Move
 
-Scope = Literal["workload", "namespace", "node"]
+# What a hold is on.
+Held = Literal["workload", "namespace", "node"]
 
 # The reasons for which a container waits, by what they say of the cause.
 _UNCONFIGURED = frozenset({"CreateContainerConfigError"})
@@ -33,7 +34,7 @@ _PROBATION = 86400.0
 class Hold:
     """Keeps the pods of a workload or a namespace in place, or keeps pods away from a node."""
 
-    scope: Scope
+    scope: Held
     workload: Ref  # the one whose pod failed
     node: str | None  # where it failed
     reason: str
@@ -94,9 +95,9 @@ class Holds:
         ours = self._holds.get((hold.scope, hold.name))
         return ours.shown_by if ours else frozenset()
 
-    def blame(self, failure: Hold, scopes: Collection[Scope]) -> None:
+    def blame(self, failure: Hold, scopes: Collection[Held]) -> None:
         """Hold the likely causes. A second workload that fails in the same place points to that place."""
-        held: set[Scope] = {"workload", *scopes}
+        held: set[Held] = {"workload", *scopes}
         for earlier in [hold for hold in self if hold.scope == "workload" and hold.workload != failure.workload]:
             same_node = bool(failure.node) and earlier.node == failure.node
             if same_node and (failure.expires or "namespace" not in scopes):
@@ -109,7 +110,7 @@ class Holds:
             self.add(replace(hold, shown_by=hold.shown_by | self.evidence_for(hold)))
 
 
-def suspects(snapshot: Snapshot, new: Pod | None, proven: Collection[object] = ()) -> list[Scope]:
+def suspects(snapshot: Snapshot, new: Pod | None, proven: Collection[object] = ()) -> list[Held]:
     """What, beside the workload, may have kept a replacement from starting. `proven` is what has worked in this run."""
     if not new:
         return ["namespace"]  # admission or a quota refused it
@@ -121,7 +122,7 @@ def suspects(snapshot: Snapshot, new: Pod | None, proven: Collection[object] = (
         seconds = 0 if ("node", node.name) in proven else MINUTES
         works = any(pod.uid != new.uid and pod.is_available(snapshot.now, seconds) for pod in _runs_on(node))
         return [] if works else ["node"]
-    unproven: list[Scope] = [] if ("namespace", new.namespace) in proven else ["namespace"]
+    unproven: list[Held] = [] if ("namespace", new.namespace) in proven else ["namespace"]
     if not new.node:
         return unproven  # admission may have made it larger, or tied it to other nodes
     # A node that runs nothing has yet to show that it works. That explains it, unless the pod may lack an object.
@@ -133,7 +134,7 @@ def suspects(snapshot: Snapshot, new: Pod | None, proven: Collection[object] = (
 
 def unfinished_hold(move: Move, node: str | None, since: float) -> Hold | None:
     """For the case that the run never sees the move end. A surge that is cut short costs no pod."""
-    if not (move.new and move.costs_a_pod and move.method == "evict"):
+    if not (move.new and move.costs_a_pod) or move.method.keeps_serving:
         return None
     reason = f"{move.pod} was moved by a run that ended before its replacement was available"
     return Hold("workload", move.workload, node, reason, int(since), unfinished=True)
@@ -145,7 +146,7 @@ def with_unfinished(holds: Iterable[Hold], moves: Iterable[Hold]) -> Holds:
     Where several moves share a namespace or a node, the oldest stands for it, as it is the likeliest to be stuck.
     """
     newest_first = reversed(list(moves))
-    possible = (replace(move, scope=scope) for move in newest_first for scope in get_args(Scope))
+    possible = (replace(move, scope=scope) for move in newest_first for scope in get_args(Held))
     return Holds([*(hold for hold in possible if hold.name), *holds])
 
 
@@ -289,4 +290,4 @@ def _waiting(pod: Pod) -> set[str]:
 
 def _runs_on(node: Node) -> Iterator[Pod]:
     """DaemonSets often need no pod network, so they do not show that a node works."""
-    return (pod for pod in node.pods.values() if pod.serving and pod.owner_kind != "DaemonSet" and not pod.static)
+    return (pod for pod in node.pods.values() if pod.serving and not pod.belongs_to_node)

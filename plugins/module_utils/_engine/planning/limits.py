@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
 from ..cluster.pod import IN_PROGRESS, Pod, Ref
@@ -20,7 +21,7 @@ _SLOT = "slot"  # the tally of the moves that count toward max_in_flight
 class Limits:
     """The limits of the options and of the policy, held against what the Ledger has counted."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, guards: Guards, ledger: Ledger) -> None:
+    def __init__(self, snapshot: Snapshot, policy: Policy, guards: Guards) -> None:
         self._snapshot = snapshot
         self._policy = policy
         self._approval = guards.approval
@@ -33,8 +34,9 @@ class Limits:
         self._in_flight = guards.max_in_flight.of(len(unfinished))
         # Evictions that somebody started earlier, and that still run in the background.
         self._background = [pod for pod in unfinished if IN_PROGRESS in pod.annotations]
+        self._spent_before: Counter[Hashable] = Counter()
         for pod in self._background:
-            ledger.spent.update((_ALL, ("node", pod.node), ("namespace", pod.namespace)))
+            self._spent_before.update((_ALL, ("node", pod.node), ("namespace", pod.namespace)))
 
     def tallies(self, pod: Pod, workload: Ref, strategy: Strategy) -> tuple[Hashable, ...]:
         own = id(strategy), (id(strategy), pod.node)
@@ -46,7 +48,7 @@ class Limits:
         return self._total[0]
 
     def is_exhausted(self, ledger: Ledger) -> bool:
-        return ledger.spent[_ALL] >= self._total[0]
+        return ledger.spent[_ALL] + self._spent_before[_ALL] >= self._total[0]
 
     def free_slots(self, ledger: Ledger) -> int:
         """How many more moves may start. Clearing away a finished pod takes no slot, nor does watching a surge."""
@@ -66,7 +68,7 @@ class Limits:
             ((id(strategy), pod.node), strategy.node_limit, "evictionLimits.node"),
             (id(strategy), *(strategy.run_limit or (None, ""))),
         ):
-            if limit is not None and ledger.spent[tally] >= limit:
+            if limit is not None and ledger.spent[tally] + self._spent_before[tally] >= limit:
                 return Refusal(Reason.LIMIT, f"{name} allows {limit}")
         return None
 

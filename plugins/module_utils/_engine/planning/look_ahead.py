@@ -60,7 +60,8 @@ def _find_hints(planner: Planner, first: Plan, second: Plan, interrupt: Callable
         if fewest is None or len(second.moves) < fewest:
             # A real run follows the simulation that worked, and does not leave ties between nodes to chance.
             landings = {m.pod.uid: nodes[m.placement.node].bit for m in first.moves if m.placement.node}
-            planner.history.hints, fewest = replace(hints, prefer=landings if attempt else {}), len(second.moves)
+            planner.state.apply(replace(hints, prefer=landings if attempt else {}))
+            fewest = len(second.moves)
         regrets = _regrets(first, second)
         simulated += len(first.moves) + len(second.moves)
         if not regrets or (attempt and simulated > _MOST_MOVES):
@@ -89,7 +90,7 @@ def _try_out(real: Planner, hints: Hints, interrupt: Callable[[], None]) -> tupl
 def _two_runs(real: Planner, hints: Hints, interrupt: Callable[[], None]) -> tuple[Planner, Plan]:
     """The first run's planner and the second run's plan. The snapshot is left as the first run leaves it."""
     first = real.fresh()
-    first.history.hints = hints
+    first.state.apply(hints)
     plan = _run(first, interrupt)
     done = plan.stopped or not (plan.moves and plan.unresolved)
     with real.snapshot.transaction():

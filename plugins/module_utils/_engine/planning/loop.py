@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..rules.reasons import CHANGED, Reason, Refusal
-from .bookkeeper import Bookkeeper
+from ..wording import some
 from .executor import Executor
 from .moves import Command, Event, Move, Wait
 from .plan import Halt, Plan
 from .planner import Planner
+from .state import Polled, SteeringOff
 
 # How often a move is prepared and validated again before it is put off.
 _ATTEMPTS = 4
 # In seconds. It only bounds one call of `poll`.
 _LONGEST_WAIT = 3600.0
+_VANISHED = Refusal(Reason.CLUSTER_CHANGED, "it went away by itself")
 _RATE_LIMIT = "a rate limit"
 _YOUNG_POD = "a pod that has only just become Ready"
 
@@ -26,10 +28,9 @@ class Loop:
 
     def __init__(self, planner: Planner, executor: Executor, listeners: Sequence[Listener] = ()) -> None:
         self._planner = planner
-        self._plan, self._ledger = planner.plan, planner.ledger
+        self._state, self._plan, self._ledger = planner.state, planner.plan, planner.ledger
         self._executor = executor
         self._listeners = listeners
-        self._bookkeeper = Bookkeeper(planner)
 
     def run(self) -> Plan:
         """A run that stops lets its moves end, unless it stops for an error."""
@@ -39,7 +40,7 @@ class Loop:
                 self._until_halted(lambda: self._wait_while(lambda: self._ledger.unsettled))
         finally:
             self._take_in(self._executor.abandon())
-            self._bookkeeper.conclude()
+            self._warn_of_missing_probes()
         self._planner.conclude()
         return self._plan
 
@@ -47,7 +48,7 @@ class Loop:
         try:
             work()
         except Halt as halt:
-            self._plan.stop(halt.stopped, str(halt))
+            self._state.stop(halt.stopped, str(halt))
 
     def _follow_the_planner(self) -> None:
         self._poll()
@@ -96,7 +97,9 @@ class Loop:
         finally:
             self._executor.withdraw()
         self._poll()
-        return None if move.pod.uid in self._planner.history.evicted else self._bookkeeper.why_not_started(move)
+        if move.pod.uid in self._state.history.evicted:
+            return None
+        return self._state.history.shelved.get(move.workload) or _VANISHED
 
     def _prepare(self, move: Move) -> Move | Refusal:
         """Preparing takes time, after which the move may need other steering, or may not hold at all."""
@@ -115,7 +118,7 @@ class Loop:
         again = self._prepare(move)
         return (
             isinstance(again, Move)
-            and again.method == move.method
+            and again.method is move.method
             and again.placement.steered == move.placement.steered
         )
 
@@ -138,19 +141,28 @@ class Loop:
         self._poll(min(seconds, left, _LONGEST_WAIT))
 
     def _poll(self, wait: float = 0) -> None:
-        executor, ledger = self._executor, self._ledger
+        executor = self._executor
         events = executor.poll(wait)
-        ledger.now, ledger.tainted = executor.elapsed(), executor.tainted
-        ledger.cannot_steer = ledger.cannot_steer or executor.cannot_steer
+        self._state.apply(Polled(executor.elapsed(), executor.tainted))
+        if executor.cannot_steer:
+            self._state.apply(SteeringOff(executor.cannot_steer))
         self._take_in(events)
 
     def _take_in(self, events: list[Event]) -> None:
         """The books come first, so that a listener which fails hides no eviction."""
         for event in events:
-            self._bookkeeper.enter(event)
+            self._state.apply(event)
         for event in events:
             for listener in self._listeners:
                 listener(event)
+
+    def _warn_of_missing_probes(self) -> None:
+        unprobed = (move.workload for move, result in self._plan.results.items() if result.unprobed)
+        if names := dict.fromkeys(f"{workload.namespace}/{workload}" for workload in unprobed):
+            self._state.warn(
+                f"Requests to {some(names)} may fail during a move, as in a rollout. Without a readiness "
+                "probe, a Service sends requests to a new pod before that can answer. Add a readinessProbe."
+            )
 
     def _heed_a_stop(self) -> None:
         if self._plan.stopped:

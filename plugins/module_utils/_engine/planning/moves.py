@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..cluster.budget import Budget
 from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod, Ref
 
-# "evict" removes the pod and lets its owner replace it. "surge" starts the replacement first.
-Method = Literal["evict", "surge"]
+if TYPE_CHECKING:
+    from .method import Method
+
+# What a move means where a plan names no method.
+DEFAULT_METHOD = "evict"
 
 
 class Placement(NamedTuple):
@@ -77,8 +80,7 @@ class Happened(Enum):
     REFUSED = auto()  # the cluster would not evict the pod
     VANISHED = auto()  # somebody else removed the pod first
     # It is in flight.
-    EVICTED = auto()
-    RELEASED = auto()  # a surge has begun: the pod still serves, and its ReplicaSet creates another
+    STARTED = auto()  # its method has taken the first step, such as the eviction
     RETRIED = auto()  # a surge's replacement was bound to a useless node, and was sent back to the scheduler
     DELEGATED = auto()  # an operator has taken the eviction over, and finishes it in the background
     REPLACED = auto()  # its replacement exists
@@ -99,8 +101,7 @@ class Happened(Enum):
     ROOM_UNUSED = auto()  # the pending pod that it made room for did not start
 
 
-# The steps with which a move starts, and those with which it is over.
-STARTS = (Happened.EVICTED, Happened.RELEASED)
+# The steps with which a move is over.
 ENDINGS = (
     Happened.AVAILABLE,
     Happened.REMOVED,

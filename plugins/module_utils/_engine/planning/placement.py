@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..cluster.nodeset import ANY, NodeSet
+from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..rules.reasons import WAIT, Reason, Refusal
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer
 from ..scheduler.ranking import Ranking
-from ..strategies.base import Binds, Veto
+from ..strategies.base import Veto
 from .ledger import Ledger
 from .moves import Placement
-from .surge import as_released
 
 # A useless node that scores within this many points of the best useful one is steered too, in case the model is off.
 _MARGIN = 10
@@ -21,8 +21,6 @@ _EVERY_RIVAL = 10_000
 MAX_STEERED = 100
 # Below this chance of a useful landing, a move is not worth the eviction.
 _LEAST_CHANCE = 0.25
-# A surge that cannot be retried needs this chance.
-_SURE = 0.9
 
 
 @dataclass(slots=True)
@@ -36,108 +34,49 @@ class Goal:
     late: bool = False  # a full quota lets the new pod in only when the old one is gone
     on_trial: NodeSet = 0  # these take it only once the move in flight to them has succeeded
 
+    def useful(self, feasible: NodeSet) -> NodeSet:
+        """Those of these nodes that are wanted, and that nothing vetoes."""
+        for veto in self.vetoes:
+            feasible &= ~veto.nodes
+        return feasible & self.wanted
+
 
 class PlacementPredictor:
     """Asks the scheduler's model where a replacement would land, and finds the steering that makes that useful."""
 
     def __init__(self, snapshot: Snapshot, scheduler: Scheduler) -> None:
-        self._snapshot = snapshot
-        self._scheduler = scheduler
-
-    def predict(self, old: Pod, new: Pod, goal: Goal, ledger: Ledger) -> Placement | Refusal:
-        """It must hold whether or not the old pod is still terminating when the new one is scheduled."""
-        snapshot, scheduler = self._snapshot, self._scheduler
-        source = snapshot.nodes[old.node].bit
-        late = goal.late or old.owner_kind == "StatefulSet"
-        scenes = []
-        try:
-            if not late and (goal.wanted & source or self._entangled(new)):
-                snapshot.put(old.leaving())
-                if feasible := scheduler.feasible(new):
-                    scenes.append(scheduler.rank(new, feasible))
-                elif scheduler.would_preempt(new):
-                    return Refusal(
-                        Reason.NO_DESTINATION,
-                        "until it is gone, its replacement could only start by preempting other pods",
-                    )
-                late = not feasible
-            snapshot.drop(old)
-            feasible = scheduler.feasible(new)
-            if goal.wanted & source and any(scheduler.feasible(pod) & source for pod in snapshot.pending.values()):
-                goal.vetoes.append(Veto(source, Binds.ALL, "a pending pod would take the room first"))
-            useful = goal.wanted & feasible & (scenes[0].feasible if scenes else feasible)
-            for veto in goal.vetoes:
-                useful &= ~veto.nodes
-            if not useful & goal.needed:
-                return Refusal(Reason.NO_DESTINATION, self._explain(new, goal, feasible, scenes))
-            scenes.append(scheduler.rank(new, feasible))
-            return self._steer(new, scenes, useful, goal, ledger, late=late)
-        finally:
-            snapshot.put(old)
-
-    def predict_surge(self, old: Pod, new: Pod, goal: Goal, ledger: Ledger) -> Placement | Refusal:
-        """The new pod is scheduled while the old one runs, and must still be well placed when that is gone."""
-        snapshot, scheduler = self._snapshot, self._scheduler
-        try:
-            snapshot.drop(old)
-            afterwards = scheduler.feasible(new) if new.spec.spread or new.spec.affinity else ANY
-            snapshot.put(as_released(old))
-            feasible = scheduler.feasible(new)
-            useful = goal.wanted & feasible & afterwards
-            for veto in goal.vetoes:
-                useful &= ~veto.nodes
-            if not useful & goal.needed:
-                return Refusal(
-                    Reason.NO_DESTINATION, self._explain(new, goal, feasible, []) or "it would break its own spread"
-                )
-            placement = self._steer(new, [scheduler.rank(new, feasible)], useful, goal, ledger, late=False)
-        finally:
-            snapshot.put(old)
-        if isinstance(placement, Placement) and placement.chance < _SURE and new.spec.has_init_containers:
-            return Refusal(
-                Reason.WOULD_LAND_ELSEWHERE, f"its init containers rule out a retry, and {_sampled(placement.chance)}"
-            )
-        return placement
-
-    def _entangled(self, new: Pod) -> bool:
-        """Whether the old pod, while it terminates, bears on more than the load of its node."""
-        spec = new.spec
-        return bool(
-            spec.affinity
-            or spec.anti_affinity
-            or spec.preferences
-            or new.claims
-            or any(self._snapshot.stances_toward(new))
-        )
+        self.snapshot = snapshot
+        self.scheduler = scheduler
+        self.would_preempt = Placer(snapshot, scheduler).preemption.is_possible
 
     def would_wait(self, old: Pod, new: Pod) -> bool:
         """Whether the replacement would stay Pending, which is what makes an autoscaler add a node."""
-        self._snapshot.drop(old)
+        self.snapshot.drop(old)
         try:
-            return not self._scheduler.feasible(new) and not self._scheduler.would_preempt(new)
+            return not self.scheduler.feasible(new) and not self.would_preempt(new)
         finally:
-            self._snapshot.put(old)
+            self.snapshot.put(old)
 
-    def _explain(self, new: Pod, goal: Goal, feasible: NodeSet, scenes: list[Ranking]) -> str:
+    def explain(self, new: Pod, goal: Goal, feasible: NodeSet, scenes: list[Ranking]) -> str:
         among = goal.wanted & goal.needed
-        faults = [self._scheduler.explain(new, among)] if among & ~feasible else []
+        faults = [self.scheduler.explain(new, among)] if among & ~feasible else []
         among &= feasible
         for veto in goal.vetoes:
             if vetoed := among & veto.nodes:
-                faults.append(f"on {self._snapshot.nodes.describe(vetoed)} {veto.why}")
+                faults.append(f"on {self.snapshot.nodes.describe(vetoed)} {veto.why}")
                 among &= ~vetoed
         if among and scenes:
             faults.append("its replacement would land on another node while it is still terminating")
         return ", ".join(faults)
 
-    def _steer(
+    def steer(
         self, new: Pod, scenes: list[Ranking], useful: NodeSet, goal: Goal, ledger: Ledger, *, late: bool
     ) -> Placement | Refusal:
         # The scheduler does not yet see the pods that are to land on the promised nodes.
-        if ledger.promised & ~useful & self._scheduler.filters.eligible(new.spec):
+        if ledger.promised & ~useful & self.scheduler.filters.eligible(new.spec):
             return WAIT
         first = scenes[0]
-        sampled = self._scheduler.samples(new, first.feasible)
+        sampled = self.scheduler.samples(new, first.feasible)
         choices = [useful]
         for wish in () if sampled else goal.wishes:
             choices.append(choices[-1] & wish or choices[-1])
@@ -158,9 +97,9 @@ class PlacementPredictor:
                 chance, steered = self._widen(new, first, useful, steered, free & ~ledger.promised)
             if chance < _LEAST_CHANCE:
                 if ledger.tainted & ~ledger.steered:
-                    return self._steer(new, scenes, useful, goal, replace(ledger, tainted=0), late=late)
-                return WAIT if ledger.steered else Refusal(Reason.WOULD_LAND_ELSEWHERE, _sampled(chance))
-            node = next(self._snapshot.nodes.among(first.best(now, steered)[1]))
+                    return self.steer(new, scenes, useful, goal, replace(ledger, tainted=0), late=late)
+                return WAIT if ledger.steered else Refusal(Reason.WOULD_LAND_ELSEWHERE, why_sampling_misses(chance))
+            node = first.winner(now, steered)
             return Placement(node.name, useful, steered, late, sampled, chance)
         return Refusal(Reason.WOULD_LAND_ELSEWHERE, self._why_elsewhere(scenes[-1], useful, ledger))
 
@@ -168,8 +107,8 @@ class PlacementPredictor:
         """The nodes that may be steered. Karpenter takes a soft taint for a hard one, and might launch a node."""
         if ledger.cannot_steer or not ranking.steerable:
             return 0
-        nodes = self._snapshot.nodes
-        return self._scheduler.filters.remember("steerable", lambda: nodes.where(lambda n: not n.karpenter))
+        nodes = self.snapshot.nodes
+        return self.scheduler.filters.remember("steerable", lambda: nodes.where(lambda n: not n.karpenter))
 
     def _hold(
         self, scenes: list[Ranking], good: NodeSet, steered: NodeSet, free: NodeSet, *, late: bool
@@ -216,7 +155,7 @@ class PlacementPredictor:
         if not ranking.feasible & ~useful:
             return 1.0, useful
         strong = ranking.reaching(useful, ranking.best(~useful, steered)[0] + 1, steered)
-        return self._scheduler.chance_to_see(new, strong, ranking.feasible), strong
+        return self.scheduler.chance_to_see(new, strong, ranking.feasible), strong
 
     def _why_elsewhere(self, ranking: Ranking, useful: NodeSet, ledger: Ledger) -> str:
         rivals = ranking.reaching(~useful, ranking.best(useful)[0], 0) or ranking.feasible & ~useful
@@ -231,11 +170,11 @@ class PlacementPredictor:
         else:
             cause = "our steering taint does not outweigh that"
         return (
-            f"the scheduler would favour {self._snapshot.nodes.describe(rivals)}, where it would not help, and {cause}"
+            f"the scheduler would favour {self.snapshot.nodes.describe(rivals)}, where it would not help, and {cause}"
         )
 
 
-def _sampled(chance: float) -> str:
+def why_sampling_misses(chance: float) -> str:
     return (
         f"only {chance:.0%} of the samples of nodes that the scheduler scores hold a useful one; "
         "percentageOfNodesToScore: 100 would change that"

@@ -32,6 +32,7 @@ class MoveResult:
     replacement: str | None = None
     landed_on: str | None = None
     note: str | None = None
+    unprobed: bool = False  # its replacement gets requests before it can answer them
     retries: int = 0  # how many of a surge's replacements were sent back to the scheduler
     evicted_at: float | None = None
     finished_at: float | None = None
@@ -74,26 +75,14 @@ class Plan:
         return [move for move, result in self.results.items() if result.outcome != "refused"]
 
     @property
+    def departures(self) -> list[Move]:
+        """Those by which a pod has left its node, or would. The pod of a move that was rolled back has stayed."""
+        return [move for move in self.moves if self.results[move].outcome != "rolled_back"]
+
+    @property
     def waves(self) -> int:
         return max((move.wave for move in self.moves), default=0)
 
     @property
     def failed(self) -> bool:
         return self.stopped in FAILURES
-
-    def stop(self, stopped: Stopped, why: str) -> None:
-        """A failure outranks the reason for which the run was ending anyway."""
-        if not self.failed:
-            self.stopped, self.why_stopped = stopped, why
-
-    def adopt(self, other: Plan) -> None:
-        """Take over the record of another run, and keep the warnings that there are already."""
-        self.results, self.kept, self.unresolved, self.idle = other.results, other.kept, other.unresolved, other.idle
-        if other.stopped:
-            self.stop(other.stopped, other.why_stopped)
-        for warning in other.warnings:
-            self.warn(warning)
-
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator
 from functools import partial
 
 from ..cluster.node import Node
@@ -18,14 +18,14 @@ from ..strategies.high_node_utilization import HighNodeUtilization
 from .admission import Admission
 from .bound_strategy import BoundStrategy
 from .guards import Guards
-from .history import Hints, History
-from .holds import Hold, Holds, holds_in_force, on_probation
-from .ledger import Ledger
+from .history import Hints
 from .limits import Limits
+from .method import Method
 from .moves import Command, Move, Wait
-from .plan import Halt, Kept, Plan, Unresolved
+from .plan import Halt, Kept, Unresolved
 from .play_through import play_through
 from .room_maker import find_chain, lacks_room
+from .state import Idle, RoundBegan, RunState, Simulated, SteeringOff
 from .validator import MoveValidator, Proposal
 
 Step = Command | Wait
@@ -42,20 +42,21 @@ class Planner:
         snapshot: Snapshot,
         policy: Policy,
         guards: Guards,
+        methods: Collection[type[Method]],
         profiles: Profiles = DEFAULT_PROFILES,
-        plan: Plan | None = None,
+        state: RunState | None = None,
         admission: Admission | None = None,
-        stored_holds: Iterable[Hold] = (),
-        moved: Mapping[str, int] | None = None,
     ) -> None:
         self.snapshot, self.policy, self.guards, self.profiles = snapshot, policy, guards, profiles
         self.admission = admission or Admission(snapshot)
         self.scheduler = Scheduler(snapshot, profiles)
-        self.plan, moved = plan or Plan(), moved or {}
-        self.history = History(holds=holds_in_force(snapshot, stored_holds, moved), moved=on_probation(snapshot, moved))
-        self.ledger = Ledger(cannot_steer=None if guards.steer else "steer is off")
+        self.state = state = state or RunState.of(snapshot)
+        self.plan, self.history, self.ledger = state.plan, state.history, state.ledger
+        self._methods = methods
+        if not guards.steer:
+            state.apply(SteeringOff("steer is off"))
         strategies = [
-            BoundStrategy(strategy, profile, policy, guards, snapshot, self.scheduler, self.history, self.ledger)
+            BoundStrategy(strategy, profile, policy, guards, snapshot, self.scheduler, methods, state)
             for profile in policy.profiles
             for strategy in profile.strategies
         ]
@@ -63,7 +64,7 @@ class Planner:
         self.strategies = sorted(
             strategies, key=lambda s: (s.strategy.balances, isinstance(s.strategy, HighNodeUtilization))
         )
-        self._limits = Limits(snapshot, policy, guards, self.ledger)
+        self._limits = Limits(snapshot, policy, guards)
         self.validator = MoveValidator(
             snapshot, self.scheduler, self.strategies, guards, self._limits, self.history, self.admission
         )
@@ -82,21 +83,14 @@ class Planner:
 
     def fresh(self, policy: Policy | None = None, guards: Guards | None = None) -> Planner:
         """A planner for another run on the same snapshot, which knows what this one knew at its start."""
-        other = Planner(
-            self.snapshot, policy or self.policy, guards or self.guards, self.profiles, None, self.admission
-        )
-        other.history.holds = Holds(self.history.holds)
-        other.ledger.closes_at = self.ledger.closes_at
-        other.ledger.cannot_steer = other.ledger.cannot_steer or (
-            self.ledger.cannot_steer if self.guards.steer else None
-        )
-        return other
+        policy, guards, state = policy or self.policy, guards or self.guards, self.state.fresh()
+        return Planner(self.snapshot, policy, guards, self._methods, self.profiles, state, self.admission)
 
     def adopt(self, other: Planner) -> None:
         """Take the finished run of a `fresh` planner as this one's own."""
         self.history, self.ledger, self._limits = other.history, other.ledger, other._limits
         self.strategies, self.validator = other.strategies, other.validator
-        self.plan.adopt(other.plan)
+        self.state.apply(Simulated(other.state))
 
     def steps(self) -> Iterator[Step]:
         """The caller does each step before it asks for the next."""
@@ -136,14 +130,15 @@ class Planner:
         if self.plan.stopped:
             self._list_the_rest()
         elif limit := next((kept.refusal for kept in self._refused if kept.refusal.reason is Reason.LIMIT), None):
-            self.plan.stop("limit", limit.detail)
+            self.state.stop("limit", limit.detail)
         elif slow := next((kept for kept in self._refused if kept.refusal.reason is Reason.TOO_SLOW), None):
-            self.plan.stop("timeout", f"{slow.pod} stays, since {slow.refusal.detail}")
+            self.state.stop("timeout", f"{slow.pod} stays, since {slow.refusal.detail}")
 
     def _round(self) -> Generator[Step, None, bool]:
         """Returns whether it moved anything. The round that moves nothing is what the next run would find."""
         before = surveyed = len(self.history.evicted)
-        self.plan.unresolved, self._refused = [], []
+        self.state.apply(RoundBegan())
+        self._refused = []
         self.validator.survey()
         for bound in self.strategies:
             if surveyed != len(self.history.evicted):
@@ -151,7 +146,7 @@ class Planner:
                 bound.strategy.survey()
             problems = deque(self._problems(bound))
             if not problems:
-                self.plan.idle[bound.name] = bound.strategy.idle()
+                self.state.apply(Idle(bound.name, bound.strategy.idle()))
             yield from self._work_through(bound, problems)
         yield Wait.FOR_ALL
         return len(self.history.evicted) > before
@@ -162,7 +157,7 @@ class Planner:
 
     def _stop_putting_off(self) -> bool:
         hints = self.history.hints
-        self.history.hints = Hints(prefer=hints.prefer)
+        self.state.apply(Hints(prefer=hints.prefer))
         return bool(hints.avoid)
 
     def _work_through(self, bound: BoundStrategy, problems: deque[Problem]) -> Iterator[Step]:
@@ -232,7 +227,7 @@ class Planner:
                 waiting_pods.append(remedy.pods[0])
                 continue
             proposal = Proposal(bound, problem, remedy)
-            if homeless and self.validator.fares_alike(proposal, homeless[0]):
+            if homeless and self.validator.has_same_destinations(proposal, homeless[0]):
                 kept: Kept | None = homeless[1]._replace(pod=remedy.pods[0])
             else:
                 kept = yield from self._try_once_a_family(proposal)
@@ -255,7 +250,7 @@ class Planner:
     def _must_wait(self, bound: BoundStrategy, pod: Pod) -> bool:
         """A quick answer for the commonest cases, which saves predicting a placement."""
         workload = self.snapshot.workload_ref(pod)
-        if workload not in self._held_up and bound.disruption.is_busy(pod, self.ledger):
+        if workload not in self._held_up and bound.methods.is_busy(pod, self.ledger):
             self._held_up.add(workload)
         return (pod.ready and workload in self._held_up) or self._limits.awaits_first_move(pod, self.ledger)
 
@@ -318,17 +313,14 @@ class Planner:
 
     def _keep(self, kept: Kept) -> None:
         self._refused.append(kept)
-        if kept.pod.uid not in self.history.arrived:
-            self.plan.kept[kept.pod.uid] = kept
+        self.state.apply(kept)
 
     def _give_up(self, bound: BoundStrategy, problem: Problem, description: str, reason: str) -> None:
         node = problem.node.name if problem.node else None
-        self.plan.unresolved.append(
-            Unresolved(bound.name, description, reason, node, problem.pod, problem.is_passing())
-        )
+        self.state.apply(Unresolved(bound.name, description, reason, node, problem.pod, problem.is_passing()))
 
     def _list_the_rest(self) -> None:
-        self.plan.unresolved = []
+        self.state.apply(RoundBegan())
         self.validator.survey()
         for bound in self.strategies:
             for problem in self._problems(bound):
@@ -345,7 +337,7 @@ class Planner:
 
 def _is_retired(node: Node) -> bool:
     """Somebody has cordoned and emptied it, so it is no sign of trouble that it is switched off."""
-    return node.cordoned and all(pod.owner_kind == "DaemonSet" or pod.static for pod in node.pods.values())
+    return node.cordoned and all(pod.belongs_to_node for pod in node.pods.values())
 
 
 def _summarize(refusals: Iterable[Refusal]) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from ..cluster.snapshot import Snapshot
 from ..rules.reasons import Reason, Refusal
 from ..scheduler.model import Scheduler
+from ..scheduler.placer import Placer
 from ..wording import some
-from .bookings import book_end, book_start, seat_pending
+from .bookings import book_end, book_start
 from .ledger import Ledger
 from .moves import Command, Move
 from .plan import Kept
@@ -26,7 +27,9 @@ def play_through(
             ledger.prove(move, move.placement.node, snapshot.nodes[move.placement.node].bit)
             ledger.settle(move)
         ledger.tainted = 0
-        return [str(pod) for pod, node in seat_pending(snapshot, scheduler).items() if node == remedy.pods[0].node]
+        return [
+            str(pod) for pod, node in Placer(snapshot, scheduler).seat_pending().items() if node == remedy.pods[0].node
+        ]
 
     moves: list[Move] = []
     takers: list[str] = []

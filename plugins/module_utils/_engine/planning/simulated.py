@@ -7,7 +7,8 @@ from collections.abc import Callable
 from ..cluster.nodeset import NodeSet
 from ..cluster.snapshot import Snapshot
 from ..scheduler.model import Scheduler
-from .bookings import book_end, book_start, seat_pending
+from ..scheduler.placer import Placer
+from .bookings import book_end, book_start
 from .moves import Event, Happened, Move
 
 
@@ -27,14 +28,14 @@ class SimulatedExecutor:
         self.tainted: NodeSet = 0
         self.cannot_steer: str | None = None
         self._snapshot = snapshot
-        self._scheduler = scheduler
+        self._placer = Placer(snapshot, scheduler)
         self._interrupt = interrupt
         self._duration = duration
         self._now = 0.0
         self._in_flight: dict[Move, float] = {}  # with the time at which each ends
         self._starting: dict[Move, float] = {}  # with the time at which each one's replacement is Ready
         self._events: list[Event] = []
-        seat_pending(snapshot, scheduler)
+        self._placer.seat_pending()
 
     def elapsed(self) -> float:
         return self._now
@@ -50,9 +51,9 @@ class SimulatedExecutor:
     def start(self, move: Move) -> bool:
         book_start(self._snapshot, move)
         self._in_flight[move] = self._now + self._duration(move)
-        if move.new and move.min_ready and move.method == "surge":
+        if move.new and move.min_ready and move.method.keeps_serving:
             self._starting[move] = self._in_flight[move] - move.min_ready
-        self._events.append(Event(Happened.RELEASED if move.method == "surge" else Happened.EVICTED, move, move.new))
+        self._events.append(Event(Happened.STARTED, move, move.new))
         if not move.placement.late:
             self._events.append(Event(Happened.BOUND, move, move.new))
         return True
@@ -80,4 +81,4 @@ class SimulatedExecutor:
             self._events.append(Event(Happened.AVAILABLE if move.new else Happened.REMOVED, move, move.new))
             self._events.append(Event(Happened.SETTLED, move))
         self.tainted = 0
-        seat_pending(self._snapshot, self._scheduler)
+        self._placer.seat_pending()

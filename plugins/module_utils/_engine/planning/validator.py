@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ from .guards import Guards
 from .history import History
 from .ledger import Ledger
 from .limits import Limits
-from .moves import Method, Move, Placement
+from .method import Method
+from .moves import Move, Placement
 from .placement import Goal, PlacementPredictor
 from .platforms import platform_vetoes
 from .spread import spread_wishes
@@ -86,32 +88,34 @@ class MoveValidator:
             self._heat = Survey(nodes, list(nodes), Thresholds(hot, hot), UseMeter(self._snapshot))
 
     def validate(self, proposal: Proposal, proposed: Pod, ledger: Ledger) -> Move | Refusal:
-        """A surge comes first where it is allowed, since it takes no capacity away."""
         bound = proposal.strategy
         if not (pod := self._snapshot.pods.get(proposed.uid)):
             return CHANGED
         if refusal := bound.objection(pod) or self._limits.approval(self._snapshot.workload_ref(pod), ledger):
             return refusal
-        if not self._guards.surge:
-            return self._validate(proposal, pod, "evict", ledger)
-        obstacle = bound.disruption.surge.obstacle(pod)
-        surge = Refusal(Reason.OTHER_METHOD, obstacle) if obstacle else self._validate(proposal, pod, "surge", ledger)
-        if isinstance(surge, Move) or surge.wait or surge.reason is Reason.LIMIT:
-            return surge
-        eviction = self._validate(proposal, pod, "evict", ledger)
-        if isinstance(eviction, Move) or "surge" not in eviction.reason.switches:
-            return eviction
-        if surge.reason is not Reason.OTHER_METHOD:
-            return surge
-        return eviction._replace(detail=f"{eviction.detail}; it cannot surge, since {surge.detail}")
+        return self._by_first_that_works(proposal, pod, bound.methods.allowed, ledger)
+
+    def _by_first_that_works(
+        self, proposal: Proposal, pod: Pod, methods: Sequence[Method], ledger: Ledger
+    ) -> Move | Refusal:
+        """A method that only has to wait is waited for."""
+        method, *others = methods
+        if obstacle := method.obstacle(pod):
+            answer: Move | Refusal = Refusal(Reason.OTHER_METHOD, obstacle)
+        else:
+            answer = self._validate(proposal, pod, method, ledger)
+        if isinstance(answer, Move) or answer.wait or answer.reason is Reason.LIMIT or not others:
+            return answer
+        later = self._by_first_that_works(proposal, pod, others, ledger)
+        return later if isinstance(later, Move) else method.explain(answer, later)
 
     def _validate(self, proposal: Proposal, pod: Pod, method: Method, ledger: Ledger) -> Move | Refusal:
         """The run's limits come last, so that a run is said to stop at one only if it had more to do."""
-        (bound, problem, remedy), limits, surge = proposal, self._limits, method == "surge"
+        (bound, problem, remedy), limits = proposal, self._limits
         workload, migration = self._snapshot.workload_ref(pod), bound.evictor.migration
-        if refusal := (bound.disruption.check_surge if surge else bound.disruption.check_eviction)(pod, ledger):
+        if refusal := method.check(pod, ledger):
             return refusal
-        new, placement = self._place_admitted(proposal, pod, ledger, surge=surge)
+        new, placement = self._place_admitted(proposal, pod, method, ledger)
         if isinstance(placement, Refusal):
             # The room that a chain makes is there only once the pods that make way are gone.
             return WAIT if remedy.hops and ledger.unsettled else placement
@@ -122,9 +126,10 @@ class MoveValidator:
             return CHANGED
         if (other := proposal.makes_room_for(pod)) and other.node:
             reason = f"it makes room for {other}"
-        if surge and (refused := self._admission.release_refusal(pod)):
-            return Refusal(Reason.OTHER_METHOD, f"a dry run of its release is refused: {refused}")
-        downtime = not surge and (self._guards.allow_downtime or not new) and bound.disruption.causes_downtime(pod)
+        if refusal := method.rehearse(self._admission, pod):
+            return refusal
+        may_interrupt = not method.keeps_serving and (self._guards.allow_downtime or not new)
+        downtime = may_interrupt and bound.disruption.causes_downtime(pod)
         if downtime and (approval := self._guards.approval) and not approval.allows_downtime(workload):
             return Refusal(
                 Reason.NOT_APPROVED, f"it would now have downtime, and approved_plan showed none for {workload}"
@@ -148,7 +153,7 @@ class MoveValidator:
             frees_room=bool(other),
         )
 
-    def fares_alike(self, proposal: Proposal, other: Remedy) -> bool:
+    def has_same_destinations(self, proposal: Proposal, other: Remedy) -> bool:
         """Whether it has the same destinations as another remedy of its problem, as replicas on one node mostly do."""
         remedy, hints = proposal.remedy, self._history.hints
         if remedy.all_or_nothing or other.all_or_nothing or remedy.within != other.within:
@@ -174,13 +179,13 @@ class MoveValidator:
         return homes
 
     def _place_admitted(
-        self, proposal: Proposal, old: Pod, ledger: Ledger, *, surge: bool
+        self, proposal: Proposal, old: Pod, method: Method, ledger: Ledger
     ) -> tuple[Pod | None, Placement | Refusal]:
         """Admission is asked only about a pod that would move, which is then placed again with the answer."""
         admission = self._admission
-        new, placement = self._place(proposal, old, ledger, surge=surge)
+        new, placement = self._place(proposal, old, method, ledger)
         if new and (isinstance(placement, Placement) or admission.may_lift(old, new, placement)) and admission.ask(old):
-            new, placement = self._place(proposal, old, ledger, surge=surge)
+            new, placement = self._place(proposal, old, method, ledger)
         if not new:
             return new, placement
         if isinstance(placement, Refusal):
@@ -188,7 +193,7 @@ class MoveValidator:
         return new, admission.objection(old, new) or placement
 
     def _place(
-        self, proposal: Proposal, old: Pod, ledger: Ledger, *, surge: bool
+        self, proposal: Proposal, old: Pod, method: Method, ledger: Ledger
     ) -> tuple[Pod | None, Placement | Refusal]:
         """The replacement, if there will be one, and where it will land."""
         if old.finished or proposal.strategy.disruption.is_discarded(old):
@@ -200,11 +205,9 @@ class MoveValidator:
             if old.node in self._guards.draining and not self._guards.require_destination:
                 return new, Placement(steered=ledger.steered, late=True)
             return new, Refusal(Reason.CANNOT_PREDICT, doubt)
-        if surge and not self._admission.has_room_for_extra(old, new):
-            return new, WAIT if ledger.unsettled else Refusal(
-                Reason.OTHER_METHOD, "its quota has no room for the extra pod"
-            )
-        return new, self._predict(proposal, old, new, ledger, surge=surge)
+        return new, method.check_quota(self._admission, old, new, ledger) or self._predict(
+            proposal, old, new, method, ledger
+        )
 
     def _place_daemon(
         self, problem: Problem, old: Pod, new: Pod, ledger: Ledger
@@ -220,7 +223,7 @@ class MoveValidator:
             return new, Placement(node.name, steered=ledger.steered, late=True)
         return None, Refusal(Reason.DAEMONSET_POD, "it would come back on the same node")
 
-    def _predict(self, proposal: Proposal, old: Pod, new: Pod, ledger: Ledger, *, surge: bool) -> Placement | Refusal:
+    def _predict(self, proposal: Proposal, old: Pod, new: Pod, method: Method, ledger: Ledger) -> Placement | Refusal:
         nodes, mending = self._snapshot.nodes, proposal.destinations(old, new)
         wanted = mending.nodes & proposal.remedy.within & self._scheduler.filters.open
         wanted &= nodes.select(proposal.strategy.evictor.scope.nodes)
@@ -232,15 +235,15 @@ class MoveValidator:
             if mending.avoided:
                 goal.wishes += [*spread_wishes(self._snapshot, self._scheduler, old, new), ~mending.avoided]
             goal.late = not self._admission.has_room_for_extra(old, new)
-            goal.vetoes += platform_vetoes(self._snapshot, old, any_architecture=surge)
+            goal.vetoes += platform_vetoes(self._snapshot, old, any_architecture=method.keeps_serving)
             self._gather_vetoes(proposal.strategy, mending, old, new, goal)
-            placement = (self._predictor.predict_surge if surge else self._predictor.predict)(old, new, goal, ledger)
+            placement = method.predict(self._predictor, old, new, goal, ledger)
         else:
             placement = Refusal(Reason.NO_DESTINATION, f"no node {mending.described}")
         homeless = isinstance(placement, Refusal) and placement.reason is Reason.NO_DESTINATION
         may_wait = not self._guards.require_destination and not proposal.remedy.all_or_nothing
         # A surge that finds only useless nodes would be retried, and no autoscaler would see it wait.
-        mending = mending._replace(even_if_full=False) if surge else mending
+        mending = mending._replace(even_if_full=False) if method.keeps_serving else mending
         if homeless and may_wait and self._is_worth_a_new_node(mending, old, new, goal):
             return Placement(useful=wanted | ~nodes.all, steered=ledger.steered, late=True)
         return placement

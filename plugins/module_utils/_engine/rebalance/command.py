@@ -11,25 +11,26 @@ from ..api.client import Api
 from ..api.clock import Clock
 from ..api.connection import connect
 from ..cluster.quantity import total
-from ..cluster.times import format_time
-from ..config.scheduler_config import read_scheduler_config
-from ..live.run import Run
-from ..planning.guards import Guards
+from ..planning.look_ahead import look_ahead, simulate
 from ..planning.moves import Move
-from ..planning.plan import Kept, MoveResult, Unresolved
+from ..planning.plan import Kept, Unresolved
 from ..planning.planner import Planner
+from ..planning.state import Simulated
+from ..policy.model import Policy
 from ..policy.reading import read_policy, select
 from ..policy.tuning import tune
 from ..results.misspellings import check_label, check_scope
-from ..results.tables import Table, both_ends, nested_limit, read_max_rows, tabulate
+from ..results.tables import Table, both_ends, nested_limit, tabulate
 from ..rules.reasons import Reason
+from ..run.diff import diff
+from ..run.options import RunOptions
+from ..run.result import hold_rows, hold_warnings, move_row
+from ..run.run import Run
 from ..strategies.high_node_utilization import HighNodeUtilization, drainable_pods
 from ..utilization.troubles import troubles
 from ..wording import count, some
 from .advice import Adviser
 from .balance_summary import BalanceSummary, Row
-from .diff import diff
-from .holds import hold_rows, hold_warnings
 
 _SAMPLING = (
     "The scheduler scores only a sample of this cluster's nodes, so landings are less certain{}. "
@@ -46,76 +47,109 @@ def deschedule(
     clock: Clock | None = None,
     connect: Callable[[Mapping[str, Any]], Api] = connect,
 ) -> Row:
-    max_rows = read_max_rows(options)
-    summaries: list[BalanceSummary] = []
-    at_start: dict[str, Table[Any]] = dict.fromkeys(("hot_nodes", "pending"), Table([], dict))
-    # Holds what a dry run does to the snapshot. Advice is planned once that has been taken back.
-    simulation = ExitStack()
-
-    def summarize(planner: Planner) -> None:
-        summaries.append(BalanceSummary(planner, run.guards.scope, run.guards.pool_label))
-
-    def start(planner: Planner) -> None:
-        check_label(planner.snapshot, "pool_label", run.guards.pool_label)
-        planner.plan.warnings += check_scope(planner.snapshot, run.guards.scope)
-        at_start.update(troubles(planner.snapshot, run.guards.scope, planner.scheduler))
-        summarize(planner)
-        if run.dry:
-            simulation.enter_context(planner.snapshot.transaction())
-
-    policy = select(read_policy(options["policy"], options["policy_file"]), options["strategies"])
-    policy = tune(policy, options)
-    guards, profiles = Guards.from_options(options), read_scheduler_config(options["scheduler_config"])
-    run = Run(options, policy, guards, profiles, check_mode, start, progress, clock or Clock())
-    run.on_dump(options["snapshot"]) if options["snapshot"] else run.on_cluster(connect(options))
-    if run.planner:
-        summarize(run.planner)
-    plan = run.plan
-    done = {move: result for move, result in plan.results.items() if result.outcome != "planned"}
-    counted = [move for move in plan.moves if run.dry or (move in done and done[move].outcome != "rolled_back")]
-    rolled_back = any(result.outcome == "rolled_back" for result in done.values())
-    summary: Row = {
-        "moves": len(counted),
-        "stopped": plan.stopped,
-        "message": _message(run, counted),
-        "advice": [],
-        "dry_run": run.dry,
-        "waves": plan.waves,
-        "outcomes": dict(Counter(result.outcome for result in plan.results.values())),
-        "kept": len(plan.kept),
-        "unresolved": len(plan.unresolved),
-        "before": summaries[0].balance if summaries else None,
-        "after": summaries[-1].balance if summaries else None,
-        "freed": _freed(run.planner),
-    }
-    result: Row = {
-        "changed": bool(counted or rolled_back or run.cleaned or run.cleared) and (check_mode or not run.dry),
-        "msg": summary["message"],
-        "summary": summary,
-        "kept": _kept(list(plan.kept.values()), max_rows),
-        "holds": hold_rows(run),
-        "not_applying": list(run.policy.not_applying),
-        "server": run.server,
-        "cluster": run.cluster,
-        "moves": [move_row(move, result) for move, result in done.items()],
-    }
-    tables: dict[str, Table[Any]] = {
-        "planned": Table([m for m in plan.moves if m not in done], lambda move: move_row(move, plan.results[move])),
-        "unresolved": Table(plan.unresolved, _unresolved),
-        "nodes": _nodes(run, summaries, max_rows),
-        **at_start,
-    }
-    result = tabulate(result, tables, max_rows)
-    result["moves"] += result.pop("planned")
-    result["truncated"] = {"moves" if name == "planned" else name: cut for name, cut in result["truncated"].items()}
-    simulation.close()
-    if run.planner:
-        adviser = Adviser(run.planner, options, summaries[-1].balance["imbalance"], plan.moves if run.dry else [])
-        summary["advice"] = adviser.advice()
+    policy = tune(select(read_policy(options["policy"], options["policy_file"]), options["strategies"]), options)
+    # A policy can make a run dry too.
+    dry = check_mode or (bool(policy.strategies) and all(strategy.dry_run for strategy in policy.strategies))
+    run = Run(
+        RunOptions.read(options, check_mode=check_mode),
+        dry=dry,
+        progress=progress,
+        clock=clock or Clock(),
+        connect=connect,
+    )
+    rebalancing = _Rebalancing(run, policy, check_mode)
+    # This holds what a dry run does to the snapshot. Advice is planned once that has been taken back.
+    with ExitStack() as simulation:
+        rebalancing.carry_out(simulation)
+        result = rebalancing.result()
+    if run.planner and (after := rebalancing.after):
+        summary, repeated = result["summary"], run.plan.moves if dry else []
+        summary["advice"] = Adviser(run.planner, options, after.balance["imbalance"], repeated).advice()
         result["msg"] = summary["message"] = " ".join([result["msg"], *(row["message"] for row in summary["advice"])])
     if with_diff:
         result["diff"] = diff(result)
-    return result | {"failed": plan.failed, "warnings": _warnings(run, summaries)}
+    return result | {"failed": run.plan.failed, "warnings": _warnings(run, policy, rebalancing.before)}
+
+
+class _Rebalancing:
+    """One run of a policy, and the nodes as they were before and after it."""
+
+    def __init__(self, run: Run, policy: Policy, check_mode: bool) -> None:
+        self._run, self._policy, self._check_mode = run, policy, check_mode
+        self.before: BalanceSummary | None = None
+        self.after: BalanceSummary | None = None
+        self._troubles: dict[str, Table[Any]] = dict.fromkeys(("hot_nodes", "pending"), Table([], dict))
+
+    def carry_out(self, simulation: ExitStack) -> None:
+        run, guards = self._run, self._run.options.guards
+        with run.guarded():
+            snapshot = run.read()
+            planner = run.plan_with(self._policy, guards)
+            check_label(snapshot, "pool_label", guards.pool_label)
+            for warning in check_scope(snapshot, guards.scope):
+                run.state.warn(warning)
+            self._troubles.update(troubles(snapshot, guards.scope, planner.scheduler))
+            self.before = BalanceSummary(planner, guards.scope, guards.pool_label)
+            if run.dry:
+                simulation.enter_context(snapshot.transaction())
+            run.get_ready(planner)
+            if run.session and not run.dry:
+                look_ahead(planner, run.session.interrupt)
+            run.move(planner)
+            if self._check_mode:
+                run.foresee_rights(snapshot)
+        if run.planner:
+            self._add_dry_moves(run.planner)
+            self.after = BalanceSummary(run.planner, guards.scope, guards.pool_label)
+
+    def _add_dry_moves(self, planner: Planner) -> None:
+        """In a real run, the strategies that the policy marks `dryRun` plan on what the others have left."""
+        run, policy = self._run, self._policy.only(lambda strategy: strategy.dry_run)
+        if policy.strategies and not run.dry and not run.plan.stopped:
+            with run.guarded():
+                simulate(dry := planner.fresh(policy))
+                run.state.apply(Simulated(dry.state, follows=True))
+
+    def result(self) -> Row:
+        run, plan, max_rows = self._run, self._run.plan, self._run.options.max_rows
+        done = {move: result for move, result in plan.results.items() if result.outcome != "planned"}
+        counted = [move for move in plan.departures if run.dry or move in done]
+        changed = run.steered_nodes or run.released_pods or any(run.dry or move in done for move in plan.moves)
+        summary: Row = {
+            "moves": len(counted),
+            "stopped": plan.stopped,
+            "message": _message(run, counted),
+            "advice": [],
+            "dry_run": run.dry,
+            "waves": plan.waves,
+            "outcomes": dict(Counter(result.outcome for result in plan.results.values())),
+            "kept": len(plan.kept),
+            "unresolved": len(plan.unresolved),
+            "before": self.before.balance if self.before else None,
+            "after": self.after.balance if self.after else None,
+            "freed": _freed(run.planner),
+        }
+        result: Row = {
+            "changed": bool(changed) and (self._check_mode or not run.dry),
+            "msg": summary["message"],
+            "summary": summary,
+            "kept": _kept(list(plan.kept.values()), max_rows),
+            "holds": hold_rows(run),
+            "not_applying": list(self._policy.not_applying),
+            "server": run.server,
+            "cluster": run.cluster,
+            "moves": [move_row(move, result) for move, result in done.items()],
+        }
+        tables: dict[str, Table[Any]] = {
+            "planned": Table([m for m in plan.moves if m not in done], lambda move: move_row(move, plan.results[move])),
+            "unresolved": Table(plan.unresolved, _unresolved),
+            "nodes": _nodes(run, self.before, self.after),
+            **self._troubles,
+        }
+        result = tabulate(result, tables, max_rows)
+        result["moves"] += result.pop("planned")
+        result["truncated"] = {"moves" if name == "planned" else name: cut for name, cut in result["truncated"].items()}
+        return result
 
 
 def _message(run: Run, moves: list[Move]) -> str:
@@ -123,8 +157,9 @@ def _message(run: Run, moves: list[Move]) -> str:
     if moves:
         verb = "Would evict" if run.dry else "Evicted"
         text = f"{verb} {count(len(moves), 'pod')}."
-        if surges := sum(move.method == "surge" for move in moves):
-            text = f"{'Would move' if run.dry else 'Moved'} {count(len(moves), 'pod')}, {surges} by surge."
+        if manners := Counter(move.method.manner for move in moves if move.method.manner):
+            how = ", ".join(f"{number} {manner}" for manner, number in manners.items())
+            text = f"{'Would move' if run.dry else 'Moved'} {count(len(moves), 'pod')}, {how}."
         if useless := sum(plan.results[move].outcome == "misplaced" for move in moves):
             text += f" {useless} landed where it does not help."
     elif plan.stopped or plan.moves:
@@ -140,44 +175,17 @@ def _message(run: Run, moves: list[Move]) -> str:
         text = f"Nothing to do: {'; '.join(plan.idle.values()) or 'the policy enables no strategy'}."
     if rolled_back := sum(result.outcome == "rolled_back" for result in plan.results.values()):
         text += f" Rolled back {count(rolled_back, 'surge')}, which cost no pod."
-    if run.cleared:
-        text += (
-            f" {'Would clear' if run.dry else 'Cleared'} {count(run.cleared, 'pod')} that an earlier run left released."
-        )
-    if run.cleaned:
+    if run.released_pods:
+        verb = "Would clear" if run.dry else "Cleared"
+        text += f" {verb} {count(run.released_pods, 'pod')} that an earlier run left released."
+    if run.steered_nodes:
         verb = "Would remove" if run.dry else "Removed"
-        text += f" {verb} the taint that an earlier run left on {count(run.cleaned, 'node')}."
+        text += f" {verb} the taint that an earlier run left on {count(run.steered_nodes, 'node')}."
     if plan.stopped:
         text += f" Stopped ({plan.stopped}): {plan.why_stopped.rstrip('.')}."
     if plan.unresolved and (moves or len(plan.unresolved) > 1):
         text += f" {count(len(plan.unresolved), 'problem')} left."
     return text
-
-
-def move_row(move: Move, result: MoveResult) -> Row:
-    row = {
-        "namespace": move.pod.namespace,
-        "pod": move.pod.name,
-        "workload": str(move.workload),
-        "method": move.method,
-        "strategy": move.strategy,
-        "reason": move.reason,
-        "from_node": move.pod.node,
-        "to_node": move.placement.node,
-        "landed_on": result.landed_on,
-        "outcome": result.outcome,
-        "downtime": move.downtime,
-        "wave": move.wave,
-    }
-    if result.outcome == "planned":
-        return row | ({"note": result.note} if result.note else {})
-    return row | {
-        "replacement": result.replacement,
-        "evicted_at": result.evicted_at and format_time(result.evicted_at),
-        "finished_at": result.finished_at and format_time(result.finished_at),
-        "note": result.note,
-        "retries": result.retries,
-    }
 
 
 def _unresolved(problem: Unresolved) -> Row:
@@ -226,10 +234,10 @@ def _varied(items: list[Kept]) -> list[Kept]:
     return sorted(items, key=turn)
 
 
-def _nodes(run: Run, summaries: list[BalanceSummary], max_rows: int) -> Table[str]:
-    if not run.planner:
+def _nodes(run: Run, before: BalanceSummary | None, after: BalanceSummary | None) -> Table[str]:
+    if not (run.planner and before and after):
         return Table([], lambda name: {})
-    before, after, nodes = summaries[0], summaries[-1], run.planner.snapshot.nodes
+    nodes = run.planner.snapshot.nodes
     blank = dict.fromkeys(("source", "thresholds", "target_thresholds"))
 
     def urgency(name: str) -> tuple[bool, bool, bool, float, str]:
@@ -239,7 +247,7 @@ def _nodes(run: Run, summaries: list[BalanceSummary], max_rows: int) -> Table[st
         return now["state"] != "over", was["state"] != "over", quiet, -fullness, name
 
     def row(name: str) -> Row:
-        pool = nodes[name].pool(run.guards.pool_label) or None
+        pool = nodes[name].pool(run.options.guards.pool_label) or None
         return {
             "name": name,
             "pool": pool,
@@ -251,7 +259,7 @@ def _nodes(run: Run, summaries: list[BalanceSummary], max_rows: int) -> Table[st
     names = sorted(before.nodes.keys() & after.nodes.keys(), key=urgency)
     under = [name for name in names if before.nodes[name]["state"] == "under"]
     under.sort(key=lambda name: max(before.nodes[name]["requests_percent"].values()))
-    return Table(both_ends(names, under, max_rows), row)
+    return Table(both_ends(names, under, run.options.max_rows), row)
 
 
 def _freed(planner: Planner | None) -> Row:
@@ -266,14 +274,14 @@ def _freed(planner: Planner | None) -> Row:
     return {"nodes": sorted(freed), "allocatable": total(node.allocatable for node in freed.values())}
 
 
-def _warnings(run: Run, summaries: list[BalanceSummary]) -> list[str]:
+def _warnings(run: Run, policy: Policy, before: BalanceSummary | None) -> list[str]:
     plan = run.plan
-    warnings = [*run.policy.warnings, *plan.warnings, *hold_warnings(run)]
-    if summaries and (gaps := summaries[0].unmeasured):
+    warnings = [*policy.warnings, *plan.warnings, *hold_warnings(run)]
+    if before and (gaps := before.unmeasured):
         warnings.append(
             f"Left out of balancing by real use: {some([f'{name} ({gap})' for name, gap in gaps.items()])}."
         )
-    if run.options["snapshot"] and any(strategy.usage_source for strategy in run.policy.strategies):
+    if run.options.dump and any(strategy.usage_source for strategy in policy.strategies):
         warnings.append(
             "The snapshot holds one sample of real use, so this plan takes that load to last. "
             "A run on the cluster first checks that it does, over several samples."
@@ -285,8 +293,8 @@ def _warnings(run: Run, summaries: list[BalanceSummary]) -> list[str]:
         warnings.append(_SAMPLING.format(f": about {share:.0%} should be useful" if share < 0.99 else ""))
     if plan.stopped in ("busy", "paused", "unhealthy", "misplaced"):
         warnings.append(f"The run stopped: {plan.why_stopped}.")
-    approval = run.guards.approval
-    if approval and approval.has_surges and not run.guards.surge:
+    approval = run.options.guards.approval
+    if approval and "surge" in approval.methods and not run.options.guards.surge:
         warnings.append("approved_plan has moves by surge, but surge is off. Set surge: true to carry it out in full.")
     if approval and approval.cut:
         warnings.append("approved_plan was cut by max_rows, so only the moves that it lists count as approved.")

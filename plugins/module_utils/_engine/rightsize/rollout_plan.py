@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
-from ..planning.availability import min_ready_seconds
+from ..methods.evict import Evict
+from ..methods.surge import Surge
 from ..planning.disruption import Disruption
 from ..planning.guards import Guards
 from ..planning.ledger import Ledger
 from ..rules.data import data_losses
-from ..rules.groups import Group, Groups
+from ..rules.groups import Groups
+from ..rules.health import min_ready_seconds
 from ..rules.reasons import Reason, Refusal
 from .record import Override, Pacing
 from .target import Target, UpdateStrategy
@@ -51,13 +53,14 @@ def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bo
     nodes = frozenset(pod.node for pod in pods if pod.node)
     guards = Guards(allow_downtime=terms.allow_downtime, min_ready_seconds=terms.min_ready_seconds, draining=nodes)
     disruption = Disruption(snapshot, guards, in_rollout=True)
+    surging = Surge(disruption)
     for pod in pods:
         for loss in data_losses(snapshot, pod):
             if not (loss.reason is Reason.EMPTY_DIR and terms.delete_emptydir_data):
                 return _explain(pod, loss)
-        if not urgent and (forbidden := disruption.surge.forbidding_budget(pod)):
+        if not urgent and (forbidden := surging.forbidding_budget(pod)):
             return _explain(pod, Refusal(Reason.BUDGET, forbidden))
-    overlap = next(filter(None, map(disruption.surge.against_overlap, pods)), None) if strategy.surge else None
+    overlap = next(filter(None, map(surging.against_overlap, pods)), None) if strategy.surge else None
     surge = 0 if overlap else strategy.surge
     refusals = [each for each in _in_turn(snapshot, disruption, pods) if not (urgent and each[1].reason in _PASSING)]
     for pod, refusal, lost_endpoint in refusals:
@@ -73,27 +76,24 @@ def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bo
         # Its team wants all its pods replaced at once. That outage takes allow_downtime, which overrides no budget.
         unavailable = strategy.unavailable
         for group in groups:
-            if group.ref.kind == "PodDisruptionBudget" and _spare(group) < target.available:
+            if group.ref.kind == "PodDisruptionBudget" and group.spare < target.available:
                 return f"Its rollout stops all its pods at once, which {group} forbids. Give it a rolling update"
     else:
-        unavailable = min(strategy.unavailable, max(min(map(_spare, groups)), 1))
+        unavailable = min(strategy.unavailable, max(min(group.spare for group in groups), 1))
     paced = strategy._replace(surge=surge, unavailable=unavailable if surge else max(unavailable, 1))
     return RolloutPlan(paced, _pacing(target, paced, 0 if urgent else int(terms.min_ready(target))))
 
 
 def _in_turn(snapshot: Snapshot, disruption: Disruption, pods: list[Pod]) -> Iterator[tuple[Pod, Refusal, str | None]]:
     """Each pod that a drain would not evict once those before it are replaced: why, and whether a Service needs it."""
+    evicting, surging = Evict(disruption), Surge(disruption)
     with snapshot.transaction():
         for pod in pods:
-            if refusal := disruption.check_eviction(pod, Ledger()):
-                yield pod, refusal, disruption.surge.lost_endpoint(pod)
+            if refusal := evicting.check(pod, Ledger()):
+                yield pod, refusal, surging.lost_endpoint(pod)
             new = snapshot.replacement(pod).booked(str(pod.node), "Running", ready=True)
             snapshot.drop(pod)
             snapshot.put(new)
-
-
-def _spare(group: Group) -> int:
-    return group.may_be_down - (group.size - sum(member.serving for member in group.members))
 
 
 def _explain(pod: Pod, refusal: Refusal, against_surge: str | None = None) -> str:

@@ -108,7 +108,7 @@ def _claimed(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[str, Volume]]:
 def _is_tied_to_its_node(snapshot: Snapshot, pod: Pod) -> bool:
     """A label that only its node happens to have is not enough, since the next new node may have it too."""
     template, node = snapshot.template_of(pod), snapshot.nodes[pod.node]
-    if pod.static or pod.owner_kind == "DaemonSet" or (template and template.node_name == node.name):
+    if pod.belongs_to_node or (template and template.node_name == node.name):
         return True
     spec, filters = snapshot.replacement_spec(pod), NodeFilters(snapshot.nodes)
     demands = [(NodeTerm(spec.node_selector),), spec.required_nodes, *(v.nodes for _, v in _claimed(snapshot, pod))]

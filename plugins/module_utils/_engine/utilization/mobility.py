@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..cluster.node import Node
@@ -11,8 +11,11 @@ from ..cluster.pod import Pod
 from ..cluster.quantity import Resources, total
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
+from ..methods.table import METHODS
 from ..planning.disruption import Disruption
 from ..planning.guards import Guards
+from ..planning.ledger import Ledger
+from ..planning.method import Methods
 from ..planning.protections import Protections
 from ..policy.default import DEFAULT_POLICY
 from ..rules.reasons import Reason
@@ -30,26 +33,16 @@ class Mobility:
 def mobility_of(snapshot: Snapshot, scope: Scope) -> Callable[[Node], Mobility]:
     protections = Protections(snapshot, DEFAULT_POLICY.profiles[0].evictor)
     # A run waits for a sibling that has only just become Ready, so that keeps no pod.
-    disruption = Disruption(snapshot, Guards(min_ready_seconds=0))
-    scheduler = Scheduler(snapshot)
-    verdicts: dict[Hashable, str | None] = {}
-
-    def judge(pod: Pod) -> str | None:
-        if not scope.has_pod(pod):
-            return Reason.OUT_OF_SCOPE.label
-        if refusal := protections.check(pod) or disruption.check(pod):
-            return refusal.reason.label
-        return Reason.CANNOT_PREDICT.label if scheduler.doubt(pod) else None
+    methods = Methods(METHODS, Disruption(snapshot, Guards(min_ready_seconds=0)))
+    scheduler, ledger = Scheduler(snapshot), Ledger()
 
     def why_it_stays(pod: Pod) -> str | None:
-        """A verdict looks at the whole workload, so replicas that are alike share one."""
         if pod.terminating:
             return "terminating"
-        budgets = (budget.name for budget in snapshot.budgets_of(pod))
-        likeness = (pod.owner, pod.spec, pod.ready, pod.phase, bool(pod.claims), *pod.annotations.items(), *budgets)
-        if likeness not in verdicts:
-            verdicts[likeness] = judge(pod)
-        return verdicts[likeness]
+        if not scope.has_pod(pod):
+            return Reason.OUT_OF_SCOPE.label
+        refusal = protections.check(pod) or methods.refusal(pod, scheduler, ledger)
+        return refusal.reason.label if refusal else None
 
     def mobility(node: Node) -> Mobility:
         pods = [(pod, why_it_stays(pod)) for pod in node.pods.values()]

@@ -13,6 +13,7 @@ from ..cluster.scope import Scope
 from ..cluster.selectors import EVERYTHING
 from ..cluster.volumes import Volume
 from ..drain.plan import drain_guards, drain_policy, plan_drain
+from ..methods.table import METHODS
 from ..planning.bookings import book_end, book_start
 from ..planning.bound_strategy import BoundStrategy
 from ..planning.drain_rules import broken_rules
@@ -28,7 +29,6 @@ from ..strategies.drain import DrainRules
 from ..strategies.high_node_utilization import drainable_pods
 from ..strategies.packing import Packing, PackingSearch
 from ..wording import some
-from .arrivals import belongs_to_node
 from .shortfalls import Shortfalls
 from .simulation import Simulation
 from .tolerance import each_loss, failure_domains
@@ -66,7 +66,7 @@ class Shrinking:
         rules = replace(self.rules, nodes=frozenset(node.name for node in snapshot.nodes))
         lifted = replace(rules, delete_emptydir_data=True)  # so that it says what else keeps such a pod
         guards = drain_guards(lifted, self._guards)
-        [drain] = Planner(snapshot, drain_policy(lifted, guards), guards, self.profiles).strategies
+        [drain] = Planner(snapshot, drain_policy(lifted, guards), guards, METHODS, self.profiles).strategies
         found, volumes = [], local_volumes(snapshot)
         for node in filter(self.scope.has_node, snapshot.nodes):
             why = _own_reason(node, volumes.get(node.name, [])) or self._quorum_on(node)
@@ -85,7 +85,7 @@ class Shrinking:
 
     def _needed_by_a_group(self, chosen: list[Node]) -> dict[str, str]:
         """A drain leaves daemons and static pods where they are, so they end with their nodes."""
-        ending = (pod for node in chosen for pod in node.pods.values() if belongs_to_node(pod))
+        ending = (pod for node in chosen for pod in node.pods.values() if pod.belongs_to_node)
         return {
             node.name: f"without it, {shortfall}"
             for shortfall in self._shortfalls.after(node_set(chosen), ending)[:1]
@@ -99,8 +99,8 @@ class Shrinking:
             broken = broken_rules(self._snapshot, self.rules, pod)
             for refusal in filter(None, [*broken, drain.refusal(pod)]):
                 causes.setdefault(refusal.reason, f"{pod} cannot move ({_with_cure(refusal)})")
-        for pod in () if self.guards.allow_downtime else filter(belongs_to_node, node.pods.values()):
-            if mark := mark_on(pod, self._snapshot.now):
+        for pod in () if self.guards.allow_downtime else node.pods.values():
+            if pod.belongs_to_node and (mark := mark_on(pod, self._snapshot.now)):
                 refusal = Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it")
                 causes.setdefault(refusal.reason, f"{pod} would end with the node ({refusal})")
         self.obstacles.update(reason.label for reason in causes)

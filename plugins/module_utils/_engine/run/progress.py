@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..api.clock import Clock
-from ..planning.moves import ENDINGS, STARTS, Event, Happened, Move
+from ..live.session import Session
+from ..planning.moves import ENDINGS, Event, Happened, Move
 from ..planning.plan import MoveResult, Plan
 from ..wording import some
-
-# After this many seconds without a line, one says what the run is waiting for.
-_SILENCE = 15.0
 
 
 class Progress:
     """Writes a line as each move starts and ends, and one now and then during a long wait."""
 
-    def __init__(self, plan: Plan, clock: Clock, write: Callable[[str], None]) -> None:
-        self.activity = "Reading the cluster"  # what the run does while no move is in flight
-        self._plan = plan
-        self._clock = clock
-        self._write = write
-        self._written_at = clock.monotonic()
+    def __init__(self, plan: Plan, session: Session) -> None:
+        self._plan, self._clock, self.say = plan, session.clock, session.say
+        session.waiting_for = self._waiting_for
         self._numbers: dict[Move, int] = {}
         self._in_flight: list[Move] = []
         self._watched: set[Move] = set()
 
     def hear(self, event: Event) -> None:
         move = event.move
-        if event.what in STARTS:
+        if event.what is Happened.STARTED:
             self._numbers[move] = len(self._numbers) + 1
             self._in_flight.append(move)
             heading = f" to {move.placement.node}" if move.placement.node else ""
-            method = ", by surge" if move.method == "surge" else ""
+            method = f", {move.method.manner}" if move.method.manner else ""
             self.say(f"Move {self._numbers[move]} started: {_name(move)}, from {move.pod.node}{heading}{method}.")
         elif event.what is Happened.WATCHED:
             self._watched.add(move)
@@ -49,10 +41,7 @@ class Progress:
         elif event.what is Happened.REFUSED:
             self.say(f"Not moved: {_name(move)} stays on {move.pod.node}. {event.note}")
 
-    def tick(self) -> None:
-        """Called often during every wait."""
-        if self._clock.monotonic() - self._written_at < _SILENCE:
-            return
+    def _waiting_for(self) -> str:
         waits = []
         for move in self._in_flight:
             result = self._plan.results[move]
@@ -60,11 +49,7 @@ class Progress:
             if move in self._watched:
                 place = f"to stay Ready on {result.landed_on} for {move.min_ready:g}s"
             waits.append(f"{_name(move)} {place} ({self._clock.now() - (result.evicted_at or 0):.0f}s)")
-        self.say(f"Waiting for {some(waits)}." if waits else f"{self.activity}.")
-
-    def say(self, line: str) -> None:
-        self._written_at = self._clock.monotonic()
-        self._write(line)
+        return f"Waiting for {some(waits)}" if waits else ""
 
 
 def _name(move: Move) -> str:

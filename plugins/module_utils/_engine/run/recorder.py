@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..api.client import Api
-from ..api.clock import Clock
 from ..api.resources import RESOURCES
 from ..cluster.times import format_time
 from ..errors import ApiError, ClusterError
-from ..planning.moves import ENDINGS, STARTS, Event, Happened, Move
+from ..live.session import Session
+from ..planning.moves import ENDINGS, Event, Happened, Move
 from ..planning.plan import MoveResult, Plan
 
 _EVENTS = RESOURCES["Event"]
 
 
-_RECORDED = (*STARTS, *ENDINGS, Happened.RELAPSED)
+_RECORDED = (Happened.STARTED, *ENDINGS, Happened.RELAPSED)
 
 
 class EventRecorder:
     """Writes the Events that `kubectl get events` shows. If it cannot, the run goes on after one warning."""
 
-    def __init__(self, api: Api, plan: Plan, clock: Clock, *, with_refusals: bool) -> None:
+    def __init__(self, session: Session, plan: Plan, *, with_refusals: bool) -> None:
+        api = session.api
         self._api = replace(api, pauses=api.pauses[:1], timeout=min(api.timeout, 10))
         self._plan = plan
-        self._clock = clock
+        self._clock, self._warn = session.clock, session.warn
         self._recorded = (*_RECORDED, Happened.REFUSED) if with_refusals else _RECORDED
         self._names: dict[Move, str] = {}
         self._warned = False
@@ -40,7 +40,7 @@ class EventRecorder:
             self._resume_at = started + 5 * (self._clock.monotonic() - started)
             if not self._warned:
                 self._warned = True
-                self._plan.warn(f"Some moves were not recorded as Events: {error}")
+                self._warn(f"Some moves were not recorded as Events: {error}")
 
     def _write(self, move: Move, result: MoveResult) -> None:
         pod, now = move.pod, format_time(self._clock.now())
@@ -82,7 +82,7 @@ class EventRecorder:
 def _message(move: Move, result: MoveResult) -> str:
     if result.outcome == "refused":
         return f"Could not evict it from {move.pod.node}: {result.note}"
-    verb = "Moved by surge" if move.method == "surge" else "Evicted"
+    verb = f"Moved {move.method.manner}" if move.method.manner else "Evicted"
     text = f"{verb} from {move.pod.node}{f' for {move.placement.node}' if move.placement.node else ''}: {move.reason}."
     if result.finished_at is None or result.evicted_at is None:
         return text

@@ -23,7 +23,10 @@ def diff_of(before: list[str], after: list[str], every_move: Iterable[Mapping[st
         pod = f"pod {move['namespace']}/{move['pod']}"
         place = move["landed_on"] or move["to_node"]
         before.append(f"{pod} on {move['from_node']}")
-        after.append(f"{pod} {f'replaced on {place}' if place else 'evicted'}  # {move['reason']}")
+        if move["outcome"] == "rolled_back":
+            after.append(f"{pod} stays on {move['from_node']}  # its move was rolled back")
+        else:
+            after.append(f"{pod} {f'replaced on {place}' if place else 'evicted'}  # {move['reason']}")
     if len(moves) > _MOST_LINES:
         after.append(f"and {len(moves) - _MOST_LINES} more; see moves")
     return {"before": _text(before), "after": _text(after)}

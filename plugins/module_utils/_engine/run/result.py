@@ -1,4 +1,4 @@
-"""The holds of a run, as its result lists them."""
+"""The moves and the holds of a run, as its result lists them."""
 
 from __future__ import annotations
 
@@ -9,13 +9,41 @@ from typing import Any
 from ..cluster.pod import Ref
 from ..cluster.times import format_time
 from ..live.lease import NAME
-from ..live.run import Run
 from ..live.stored_holds import annotation_of
 from ..planning.holds import Hold, shown_holds
+from ..planning.moves import Move
+from ..planning.plan import MoveResult
 from ..wording import count
+from .run import Run
 
 _MOST_ROWS = 100
 _MOST_WARNINGS = 5
+
+
+def move_row(move: Move, result: MoveResult) -> dict[str, Any]:
+    row = {
+        "namespace": move.pod.namespace,
+        "pod": move.pod.name,
+        "workload": str(move.workload),
+        "method": move.method.name,
+        "strategy": move.strategy,
+        "reason": move.reason,
+        "from_node": move.pod.node,
+        "to_node": move.placement.node,
+        "landed_on": result.landed_on,
+        "outcome": result.outcome,
+        "downtime": move.downtime,
+        "wave": move.wave,
+    }
+    if result.outcome == "planned":
+        return row | ({"note": result.note} if result.note else {})
+    return row | {
+        "replacement": result.replacement,
+        "evicted_at": result.evicted_at and format_time(result.evicted_at),
+        "finished_at": result.finished_at and format_time(result.finished_at),
+        "note": result.note,
+        "retries": result.retries,
+    }
 
 
 def hold_rows(run: Run) -> list[dict[str, Any]]:
@@ -29,7 +57,7 @@ def hold_rows(run: Run) -> list[dict[str, Any]]:
             "name": hold.name,
             "reason": hold.reason,
             "since": format_time(hold.since),
-            "lift": _lift(hold, hold.shown_by | shown.evidence_for(hold), run.options["lock_namespace"]),
+            "lift": _lift(hold, hold.shown_by | shown.evidence_for(hold), run.options.lock_namespace),
         }
         for hold in holds[:_MOST_ROWS]
     ]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..api.clock import Clock
+from ..live.lease import Lease
 from ..planning.history import History
 from ..planning.holds import Hold, unfinished_hold, with_unfinished
-from ..planning.moves import STARTS, Event, Move
-from .lease import Lease
+from ..planning.moves import Event, Happened, Move
 
 
 class LeaseNotes:
@@ -31,7 +31,7 @@ class LeaseNotes:
         self._note()
 
     def hear(self, event: Event) -> None:
-        if event.what in STARTS:
+        if event.what is Happened.STARTED:
             self._next = None
         self._note()
 
