@@ -165,6 +165,13 @@ class Scheduler:
             self._free[resource] = Column(self._nodes, partial(_free, resource))
         return self._free[resource]
 
+    def with_room(self, spec: PodSpec, among: NodeSet) -> NodeSet:
+        """Those of these nodes that have enough of each resource free, whatever the other filters say."""
+        for name, amount in spec.requests.items():
+            if not (among := among & self.free(name).at_least(amount)):
+                break
+        return among
+
     def most_free(self, resource: str) -> int:
         """On any one node."""
         node = next(self._nodes.among(self.free(resource).highest(self._nodes.all)), None)

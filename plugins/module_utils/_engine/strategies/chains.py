@@ -277,11 +277,10 @@ class ChainSearch:
         return nsmallest(most, nodes, key=measure)
 
     def _feasible(self, pod: Pod, among: NodeSet = ANY) -> NodeSet:
-        new, homes = self._arriving(pod), self._homes_of(pod) & among
+        new = self._arriving(pod)
         # Its own node is no home, so the room can be judged before it has left.
-        for name, amount in new.spec.requests.items():
-            if not (homes := homes & self._scheduler.free(name).at_least(amount)):
-                return 0
+        if not (homes := self._scheduler.with_room(new.spec, self._homes_of(pod) & among)):
+            return 0
         with self._snapshot.transaction():
             self._snapshot.drop(pod)
             return homes & self._scheduler.feasible(new)
@@ -304,9 +303,9 @@ class ChainSearch:
         return pod.uid not in self._taken and self._is_willing(pod)
 
     def _is_willing(self, pod: Pod) -> bool:
-        if not pod.owner or pod.belongs_to_node:
-            return False
         if pod.uid not in self._willing:
+            if not pod.owner or pod.belongs_to_node:
+                return False
             self._willing[pod.uid] = self._may_make_way(pod)
         return self._willing[pod.uid]
 

@@ -81,9 +81,7 @@ class Queue:
         if not keys:
             return feasible.bit_count()
         scheduler = self._scheduler
-        room, wanted = scheduler.within_reach(pod), scheduler.filters.affinity(pod.spec)
-        for resource, amount in pod.spec.requests.items():
-            room &= scheduler.free(resource).at_least(amount)
+        room, wanted = scheduler.with_room(pod.spec, scheduler.within_reach(pod)), scheduler.filters.affinity(pod.spec)
         zones = (zone for key in keys for zone in self._snapshot.nodes.domains(key).values() if zone & wanted)
         return max(min(nodes.bit_count() for nodes in (feasible, *(zone & room for zone in zones))), 1)
 
