@@ -7,7 +7,7 @@ from plugins.module_utils._engine.planning.admission import Admission
 from plugins.module_utils._engine.planning.holds import Hold
 from plugins.module_utils._engine.rightsize.obstacles import check_patch, risk_of_loss, why_not_patched
 from plugins.module_utils._engine.rightsize.record import ANNOTATION, PatchState, Record, decode_record
-from plugins.module_utils._engine.rightsize.rollout_room import Room
+from plugins.module_utils._engine.rightsize.rollout_room import RolloutRoom
 from plugins.module_utils._engine.sizing.patches import read_patches
 from tests.builder import Cluster, anti_affinity
 from tests.rightsizing import row, target
@@ -34,7 +34,7 @@ def why_not(workload, cpu="1", allow_downtime=False):
 
 def room_in(c):
     snapshot = snapshot_of(c)
-    return Room(snapshot, Admission(snapshot))
+    return RolloutRoom(snapshot, Admission(snapshot))
 
 
 def no_room(c, workload, **given):

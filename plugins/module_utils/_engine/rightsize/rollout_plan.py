@@ -76,7 +76,7 @@ def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bo
         # Its team wants all its pods replaced at once. That outage takes allow_downtime, which overrides no budget.
         unavailable = strategy.unavailable
         for group in groups:
-            if group.ref.kind == "PodDisruptionBudget" and group.spare < target.available:
+            if group.is_budget and group.spare < target.available:
                 return f"Its rollout stops all its pods at once, which {group} forbids. Give it a rolling update"
     else:
         unavailable = min(strategy.unavailable, max(min(group.spare for group in groups), 1))

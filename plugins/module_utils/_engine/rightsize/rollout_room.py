@@ -118,9 +118,6 @@ class RolloutRoom:
         return None
 
 
-Room = RolloutRoom
-
-
 def _container(name: str, values: Values) -> Container:
     requests, limits = (
         {

@@ -23,7 +23,7 @@ from .outcome import WorkloadOutcome, sentence
 from .record import ANNOTATION, Pacing, PatchState, Record, decode_record
 from .rollout import Rollouts, has_held
 from .rollout_plan import plan_rollout
-from .rollout_room import Room
+from .rollout_room import RolloutRoom
 from .target import Target
 from .workloads import Workloads
 
@@ -44,7 +44,7 @@ class RightsizingRun:
         self._rollouts = Rollouts(
             self._workloads, session.clock, session.pause, self._say, options.ready_timeout, self._terms.min_ready
         )
-        self._known_room: Room | None = None
+        self._known_room: RolloutRoom | None = None
         self._unrestored: list[WorkloadOutcome] = []  # those whose pods are in trouble with our values
 
     def apply(self, patches: Sequence[Patch]) -> None:
@@ -92,13 +92,13 @@ class RightsizingRun:
         self._session.say(f"{target.ref.namespace}/{target.ref}: {words}")
 
     @property
-    def _room(self) -> Room:
+    def _room(self) -> RolloutRoom:
         """The cluster is read again after each rollout."""
         if not self._known_room:
             snapshot = read_cluster(self._session.api, TO_RESIZE).snapshot
             for warning in snapshot.warnings:
                 self._session.warn(warning)
-            self._known_room = Room(snapshot, self._session.admission(snapshot))
+            self._known_room = RolloutRoom(snapshot, self._session.admission(snapshot))
         return self._known_room
 
     def _unfinished(self) -> list[Ref]:
