@@ -23,7 +23,6 @@ TEMPLATE_HASH = "pod-template-hash"
 RELEASED = "evenkeel/released"
 # A pod that has been Ready, or unready, for this long is not about to change that by itself.
 STEADY_SECONDS = 180.0
-MINUTES = STEADY_SECONDS
 # The kubelet's back-off has added up to more than that by this many restarts.
 _CRASH_LOOP_RESTARTS = 5
 

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from ..cluster.objects import Service
-from ..cluster.pod import MINUTES, NEW_NODE, Pod, Ref
+from ..cluster.pod import NEW_NODE, STEADY_SECONDS, Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import Workload
 from ..rules.health import min_ready, min_ready_unwatched
@@ -84,7 +84,7 @@ class Availability:
             return 0
         # The clock of its node may be ahead.
         left = needed - max(now - (pod.ready_changed or now), 0)
-        return math.inf if pod.is_flapping(now) or left > max(self._guards.ready_timeout, MINUTES) else left
+        return math.inf if pod.is_flapping(now) or left > max(self._guards.ready_timeout, STEADY_SECONDS) else left
 
     def _stays(self, sibling: Pod, pod: Pod) -> bool:
         """Whoever empties the pod's own node would take both, so there the move can only help."""

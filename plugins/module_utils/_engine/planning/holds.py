@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from ..cluster.node import Node
-from ..cluster.pod import MINUTES, Pod, Ref
+from ..cluster.pod import STEADY_SECONDS, Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import format_duration
 from ..wording import count
@@ -119,7 +119,7 @@ def suspects(snapshot: Snapshot, new: Pod | None, proven: Collection[object] = (
         return ["namespace"]
     if new.has_started:
         # That is the workload's own trouble as a rule, but a node on which nothing has worked may lack a network.
-        seconds = 0 if ("node", node.name) in proven else MINUTES
+        seconds = 0 if ("node", node.name) in proven else STEADY_SECONDS
         works = any(pod.uid != new.uid and pod.is_available(snapshot.now, seconds) for pod in _runs_on(node))
         return [] if works else ["node"]
     unproven: list[Held] = [] if ("namespace", new.namespace) in proven else ["namespace"]
@@ -155,7 +155,7 @@ def holds_in_force(snapshot: Snapshot, stored: Iterable[Hold] = (), moved: Mappi
 
     `moved` has the uid of each replacement of earlier runs, with its restarts when it was last watched.
     """
-    shown = Holds([*_late_crashes(snapshot, moved or {}), *shown_holds(snapshot, MINUTES)])
+    shown = Holds([*_late_crashes(snapshot, moved or {}), *shown_holds(snapshot, STEADY_SECONDS)])
     judged = (_judge_unfinished(snapshot, hold) if hold.unfinished else hold for hold in stored)
     lasting = (
         replace(hold, shown_by=shown.evidence_for(hold), silent_scheduler=_silent_scheduler(snapshot, hold))
@@ -201,7 +201,7 @@ def _late_crash(snapshot: Snapshot, pod: Pod, restarts: int) -> Hold | None:
     if (crashes := _crashes(pod, restarts)) <= 0 or not pod.active:
         return None
     life = _life(pod, restarts)
-    steady = min(max(2 * life, MINUTES), _LONGEST_STEADY)
+    steady = min(max(2 * life, STEADY_SECONDS), _LONGEST_STEADY)
     if (life > _SHORT_LIFE and crashes < _REPEATED) or pod.is_available(snapshot.now, steady):
         return None
     reason = f"an earlier run moved {pod} to {pod.node}, where it has crashed {count(crashes, 'time')} since"
@@ -231,7 +231,7 @@ def _judge_unfinished(snapshot: Snapshot, hold: Hold) -> Hold | None:
             return None
     judged = replace(hold, node=new.node if new else None, unfinished=False)
     if new:
-        judged = replace(judged, since=new.created or hold.since, steady=MINUTES if new.restarts else 0)
+        judged = replace(judged, since=new.created or hold.since, steady=STEADY_SECONDS if new.restarts else 0)
     return judged if hold.scope in ("workload", *suspects(snapshot, new)) and judged.name == hold.name else None
 
 
