@@ -12,6 +12,7 @@ from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.audit.command import qos_audit
 from plugins.module_utils._engine.cluster.decoding import Decoder
 from plugins.module_utils._engine.live.pod_release import release
+from plugins.module_utils._engine.run.diff import diff
 from tests.builder import Cluster, is_ready
 from tests.clock import HurriedClock
 from tests.integration.faults import EVICTION, FOND, LEASES, PODS, attempt, holder, lease, load, set_ready
@@ -140,6 +141,8 @@ def test_a_surge_that_fails_is_rolled_back_and_held_and_the_others_go_on(lab):
     assert done.outcomes == ["rolled_back"] * 2
     assert pods(lab, "crashes") | pods(lab, "stuck") == before
     assert [done.seen.fewest_endpoints[name] for name in ("crashes", "stuck", "web")] == [1, 2, 1]
+    assert lease(lab)["metadata"]["annotations"]["evenkeel/progress"] == "finished after 0 evictions"
+    assert diff(done.result)["after"].count("stays on old") == 2
     # Two rollbacks on one node point to the node.
     assert [hold["name"] for hold in done.result["holds"]] == [
         "new",

@@ -131,6 +131,17 @@ def test_how_much_can_move_and_why_not_the_rest(c, report):
     assert [pod["requests"]["cpu"] for pod in node["heaviest_pods"]] == [2000, 1000, 500]
 
 
+@pytest.mark.parametrize("primary", [0, 2])
+def test_of_like_replicas_only_the_primary_counts_as_an_only_endpoint(c, report, primary):
+    c.nodes("a", "b", "c")
+    c.deployment("db", on={"a": 1, "b": 1, "c": 1}).pods[primary]["metadata"]["labels"]["role"] = "primary"
+    c.service("db-rw", selector={"app": "db", "role": "primary"})
+
+    immovable = by_name(report()["nodes"], "immovable")
+
+    assert {name: why for name, why in immovable.items() if why} == {"abc"[primary]: {"only endpoint": 1}}
+
+
 def test_namespaces_narrow_the_pods_but_not_the_load(c, report):
     c.nodes("a", "b")
     c.deployment("web", on={"a": 2}, cpu="1")
