@@ -222,6 +222,9 @@ def test_a_rollout_must_not_preempt(c):
 
     assert "preempting" in no_room(c, web, cpu="2")
 
+    next(raw for raw in c.objects if raw.get("value") == 1000)["preemptionPolicy"] = "Never"
+    assert "No node has room" in no_room(c, web, cpu="2")
+
 
 def test_the_quota_must_hold_the_extra_pod_too(c):
     web = c.deployment("web", on=BOTH, cpu="500m")
