@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..cluster.node import Node
-from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import ASSUMED, Pod
 from ..cluster.snapshot import Snapshot
 from ..policy.model import Policy, Profile
 from ..rules.reasons import Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..strategies.base import Rank, Strategy, StrategyContext
-from ..strategies.utilization import pools
 from .disruption import Disruption
 from .guards import Guards
 from .method import Method, Methods
@@ -41,49 +38,23 @@ class BoundStrategy:
         )
         self.methods = Methods(methods, self.disruption)
         self._protections = Protections(snapshot, profile.evictor)
-        self._selector = guards.scope.nodes & policy.nodes & profile.nodes
-        self._spare_cordoned = policy.spare_cordoned
-        self._pooled = bool(guards.pool_label) or policy.usual_pools
         self._guards = guards
         self._snapshot = snapshot
         self._scheduler = scheduler
         self._history = state.history
         self._ledger = state.ledger
         self._standings: dict[Pod, Rank] = {}
-        self.strategy = strategy.bind(
-            StrategyContext(
-                snapshot,
-                scheduler,
-                self.nodes,
-                self.left_out,
-                self.movable,
-                self.standing,
-                guards.pool_label,
-                self.pool,
-            )
+        self._context = StrategyContext(
+            snapshot,
+            scheduler,
+            selector=guards.scope.nodes & policy.nodes & profile.nodes,
+            spare_cordoned=policy.spare_cordoned,
+            pool_label=guards.pool_label,
+            usual_pools=policy.usual_pools,
+            standing=self.standing,
+            refusal=self.refusal,
         )
-
-    def nodes(self) -> NodeSet:
-        def answer() -> NodeSet:
-            nodes = self._snapshot.nodes
-            usable = nodes.where(lambda n: n.ready and not n.virtual and not (self._spare_cordoned and n.cordoned))
-            return usable & nodes.select(self._selector)
-
-        return self._scheduler.filters.remember(self, answer)
-
-    def left_out(self) -> NodeSet:
-        nodes = self._snapshot.nodes
-        return nodes.all & ~nodes.select(self._selector)
-
-    def pool(self, node: Node) -> NodeSet:
-        nodes, label = self._snapshot.nodes, self._guards.pool_label
-        if not self._pooled:
-            return nodes.all
-
-        def answer() -> dict[str, NodeSet]:
-            return {name: node_set(members) for name, members in pools(nodes, label, usual=True).items()}
-
-        return self._scheduler.filters.remember(("pools", label), answer).get(node.pool(label), 0)
+        self.strategy, self.pool = strategy.bind(self._context), self._context.pool
 
     def standing(self, pod: Pod) -> Rank:
         rank = self._standings.get(pod)
@@ -100,7 +71,7 @@ class BoundStrategy:
             return Refusal(Reason.OUT_OF_SCOPE, "namespaces or exclude_namespaces leaves it out")
         if not self.strategy.scope.has_pod(pod):
             return Refusal(Reason.OUT_OF_SCOPE, f"the arguments of {self.strategy.name} leave it out")
-        if not self._snapshot.nodes[pod.node].bit & self.nodes():
+        if not self._snapshot.nodes[pod.node].bit & self._context.nodes():
             return self._why_out_of_reach(pod)
         if refusal := self._protections.check(pod) or self._history.objection(pod, self._snapshot.workload_ref(pod)):
             return refusal
@@ -111,7 +82,7 @@ class BoundStrategy:
         node = self._snapshot.nodes[pod.node]
         if not pod.node:
             return Refusal(Reason.NO_NODE, "it has not been scheduled, and a new pod would be no better off")
-        if node.bit & self.left_out():
+        if node.bit & self._context.left_out():
             return Refusal(Reason.OUT_OF_SCOPE, f"a node selector leaves out its node {pod.node}")
         if node.virtual:
             return Refusal(Reason.OUT_OF_SCOPE, f"its node {pod.node} is virtual")
@@ -125,9 +96,6 @@ class BoundStrategy:
         return Refusal(
             Reason.NODE_NOT_READY, f"its node {pod.node} {state}, so nothing could confirm that it has stopped"
         )
-
-    def movable(self, pod: Pod) -> bool:
-        return not self.refusal(pod)
 
     def refusal(self, pod: Pod) -> Refusal | None:
         """Why the pod cannot move to any node."""

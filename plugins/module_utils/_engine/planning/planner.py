@@ -70,7 +70,7 @@ class Planner:
         )
         for bound in self.strategies:
             context = bound.strategy.context
-            context.refusal, context.replacement = bound.refusal, self.admission.replacement
+            context.replacement = self.admission.replacement
             context.homes = partial(self.validator.homes, bound)
         self._refused: list[Kept] = []  # in this round
         # These two save asking again and again about pods that wait for a sibling, since a workload may have thousands.

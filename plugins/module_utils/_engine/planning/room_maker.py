@@ -7,7 +7,6 @@ from itertools import islice
 
 from ..rules.reasons import Reason, Refusal
 from ..strategies.base import Remedy
-from ..strategies.chain_failure import why_no_chain
 from ..strategies.chains import ChainSearch, as_remedy
 from .moves import Command
 from .plan import Kept
@@ -31,7 +30,7 @@ def find_chain(proposal: Proposal, refusal: Refusal, play: Callable[[Proposal], 
     bound, problem, remedy = proposal
     strategy, pod = bound.strategy, remedy.pods[0]
     wanted = problem.destinations(pod, strategy.context.replacement(pod)).nodes & remedy.within
-    search, why = ChainSearch(strategy.context, strategy.may_make_way), None
+    search, why = ChainSearch(strategy.context), None
     for chain in islice(search.chains(pod, wanted), _TRIALS):
         played = play(proposal._replace(remedy=as_remedy(chain)))
         if isinstance(played, Command):
@@ -40,5 +39,5 @@ def find_chain(proposal: Proposal, refusal: Refusal, play: Callable[[Proposal], 
             return played.refusal
         if played.pod.uid != pod.uid:
             why = why or f"{played.pod} would have to make way, and stays ({played.refusal})"
-    why = why or why_no_chain(search, pod, wanted, strategy.why_not_make_way)
+    why = why or search.why_none(pod, wanted)
     return refusal._replace(detail=f"{refusal.detail}; {why or 'moving other pods would make no room for it'}")

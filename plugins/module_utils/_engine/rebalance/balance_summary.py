@@ -12,10 +12,9 @@ from ..cluster.scope import Scope
 from ..cluster.usage import METRICS_API
 from ..planning.planner import Planner
 from ..strategies.low_node_utilization import survey_pools
-from ..strategies.meters import Meter, UseMeter
+from ..strategies.meters import Meter, UseMeter, imbalance
 from ..strategies.relief import Relief
 from ..strategies.utilization import DEFAULT_THRESHOLDS, Survey
-from ..utilization.balance import imbalance
 
 Row = dict[str, Any]
 

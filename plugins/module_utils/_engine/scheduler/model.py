@@ -143,11 +143,6 @@ class Scheduler:
             nodes &= self.affinity.attracted(pod)
         return nodes & self._volumes.reach(pod)
 
-    def would_preempt(self, pod: Pod) -> bool:
-        from .preemption import Preemption
-
-        return Preemption(self._snapshot, self).is_possible(pod)
-
     def faults(self, pod: Pod, among: NodeSet) -> Iterator[tuple[Fault, NodeSet]]:
         """Why these nodes fail, each counted for the first filter that it fails."""
         among &= self._nodes.all

@@ -86,7 +86,7 @@ class _Offer:
         """Whether the pod may move, and the node's labels and taints admit it."""
         if pod not in self._reaches:
             context = self._context
-            self._reaches[pod] = context.scheduler.filters.eligible(pod.spec) if context.movable(pod) else 0
+            self._reaches[pod] = 0 if context.refusal(pod) else context.scheduler.filters.eligible(pod.spec)
             self._reach |= self._reaches[pod]
         return bool(self._reaches[pod] & node.bit)
 

@@ -10,39 +10,62 @@ from types import MappingProxyType
 from typing import ClassVar, NamedTuple, Self
 
 from ..cluster.node import Node
-from ..cluster.nodeset import ANY, NodeSet
+from ..cluster.nodeset import ANY, NodeSet, node_set
 from ..cluster.pod import Pod
 from ..cluster.scope import Scope
+from ..cluster.selectors import Selector
 from ..cluster.snapshot import Snapshot
 from ..config.fields import Fields
 from ..rules.reasons import Refusal
 from ..scheduler.model import Scheduler
+from .utilization import pools
 
 Rank = tuple[float, ...]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class StrategyContext:
     """What a strategy may know of the run."""
 
     snapshot: Snapshot
     scheduler: Scheduler
-    # The nodes that pods may be taken from.
-    nodes: Callable[[], NodeSet]
-    # The nodes that a node selector leaves out. The pods on any other are looked at, even if they cannot be taken.
-    left_out: Callable[[], NodeSet]
-    # Whether anything about the pod itself keeps it in place, wherever it might go.
-    movable: Callable[[Pod], bool]
+    selector: Selector  # all the node selectors that apply to it
+    spare_cordoned: bool  # no pod is taken off a cordoned node
+    pool_label: str | None
+    usual_pools: bool  # without that label, the labels of the usual platforms make the pools
     # The order of eviction, lowest first: priority, then QoS, then replicated before single.
     standing: Callable[[Pod], Rank]
-    pool_label: str | None
-    # The nodes of the same pool, which are all where there are no pools.
-    pool: Callable[[Node], NodeSet]
+    # What about the pod itself keeps it in place, wherever it might go.
+    refusal: Callable[[Pod], Refusal | None]
     exhausted_searches: int = 0  # the searches for a chain that have used up their steps
     # The planner fills in the rest, once it has all its strategies.
-    refusal: Callable[[Pod], Refusal | None] = field(init=False)  # why a pod is not movable
     replacement: Callable[[Pod], Pod] = field(init=False)  # as far as admission has been asked
     homes: Callable[[Pod], NodeSet] = field(init=False)  # the other open nodes, less those that a veto rules out
+
+    def nodes(self) -> NodeSet:
+        """The nodes that pods may be taken from."""
+
+        def answer() -> NodeSet:
+            nodes = self.snapshot.nodes
+            usable = nodes.where(lambda n: n.ready and not n.virtual and not (self.spare_cordoned and n.cordoned))
+            return usable & nodes.select(self.selector)
+
+        return self.scheduler.filters.remember(self, answer)
+
+    def left_out(self) -> NodeSet:
+        """By a node selector. The pods on any other node are looked at, even if they cannot be taken."""
+        return self.snapshot.nodes.all & ~self.snapshot.nodes.select(self.selector)
+
+    def pool(self, node: Node) -> NodeSet:
+        """The nodes of the same pool, which are all where there are no pools."""
+        nodes, label = self.snapshot.nodes, self.pool_label
+        if not (label or self.usual_pools):
+            return nodes.all
+
+        def answer() -> dict[str, NodeSet]:
+            return {name: node_set(members) for name, members in pools(nodes, label, usual=True).items()}
+
+        return self.scheduler.filters.remember(("pools", label), answer).get(node.pool(label), 0)
 
 
 class Binds(Enum):
@@ -183,13 +206,6 @@ class Strategy(ABC):
     def own_vetoes(self, old: Pod, new: Pod) -> Iterable[Veto]:
         """Where its own moves must not land, although that would mend the problem."""
         return ()
-
-    def why_not_make_way(self, pod: Pod) -> Refusal | None:
-        """Why this pod may not be moved just to make room for another."""
-        return self.context.refusal(pod)
-
-    def may_make_way(self, pod: Pod) -> bool:
-        return not self.why_not_make_way(pod)
 
     def idle(self) -> str:
         """Why it finds no problem."""

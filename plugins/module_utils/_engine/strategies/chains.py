@@ -13,7 +13,9 @@ from ..cluster.node import Node
 from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, Resources, total
+from ..rules.reasons import Refusal
 from ..scheduler.placer import Placer
+from ..wording import some
 from .base import Hop, Rank, Remedy, StrategyContext
 
 LONGEST_CHAIN = 10  # in pods that make way
@@ -60,18 +62,21 @@ def as_remedy(chain: Sequence[Link]) -> Remedy:
 class ChainSearch:
     """One search, depth first on the scheduler's model, with the shortest chains tried first.
 
-    A pod lands only on room that is free by then, so no replacement has to wait. `may_make_way` says which pods may
-    be moved for the sake of another.
+    A pod lands only on room that is free by then, so no replacement has to wait. `refusal` says why a pod may not be
+    moved for the sake of another, and is by default the context's.
     """
 
     def __init__(
-        self, context: StrategyContext, may_make_way: Callable[[Pod], bool], longest: int = LONGEST_CHAIN
+        self,
+        context: StrategyContext,
+        longest: int = LONGEST_CHAIN,
+        refusal: Callable[[Pod], Refusal | str | None] | None = None,
     ) -> None:
-        self.cut_short = False  # whether a bound kept it from trying everything
+        self._cut_short = False  # whether a bound kept it from trying everything
         self._context, self._snapshot, self._scheduler = context, context.snapshot, context.scheduler
         self._placer = Placer(context.snapshot, context.scheduler)
-        self._may_make_way = may_make_way
-        self.longest = longest
+        self._refusal = refusal or context.refusal
+        self._longest = longest
         self._homes: dict[str, NodeSet] = {}
         self._willing: dict[str, bool] = {}
         self._fewest_leaving: dict[str, int] = {}  # by node, for the pod that the chains end with
@@ -124,8 +129,8 @@ class ChainSearch:
     def pack(self, pods: Sequence[Pod]) -> list[Link]:
         """A place for every one of these pods, with the fewest others making way. Empty if none was found."""
         self._tightest_first = True
-        self.cut_short = len(pods) > _MOST_PACKED
-        for spare in () if self.cut_short else self._lengths(pods):
+        self._cut_short = len(pods) > _MOST_PACKED
+        for spare in () if self._cut_short else self._lengths(pods):
             with self._after_terminations():
                 if chain := self._attempt([_Task(pod) for pod in pods], spare, _STEPS_PER_PACKING):
                     return chain
@@ -140,20 +145,24 @@ class ChainSearch:
                 self._book(pod, self._placer.best(self._arriving(pod), feasible))
         return True
 
-    def unhindered(self) -> ChainSearch:
-        """The same search if every pod could make way."""
-        return ChainSearch(self._context, lambda pod: True, self.longest)
-
-    @property
-    def met_refusal(self) -> bool:
-        """Whether it has come upon a pod that may not make way."""
-        return not all(self._willing.values())
+    def why_none(self, pod: Pod, among: NodeSet) -> str | None:
+        """After `chains` has found none: the protections or the bound that is in the way, if anything is."""
+        if not all(self._willing.values()):
+            chain = next(ChainSearch(self._context, self._longest, lambda pod: None).chains(pod, among), [])
+            if kept := [f"{link.pod} ({why})" for link in chain[:-1] if (why := self._refusal(link.pod))]:
+                return f"it would fit on {chain[-1].node.name} if these pods could make way: {some(kept)}"
+        if self._cut_short:
+            return (
+                "the search for pods that could make way stopped at its bound, without a chain of "
+                f"{self._longest} moves or fewer"
+            )
+        return None
 
     def _lengths(self, pods: Sequence[Pod]) -> Iterator[int]:
         """The numbers of pods that may make way, for as long as one more could make a difference."""
         if not self._has_room_in_all(pods):
             return
-        for spare in range(self.longest + 1):
+        for spare in range(self._longest + 1):
             self._wants_longer = False
             yield spare
             if not self._wants_longer or (spare == 1 and not self._can_begin(pods)):
@@ -161,7 +170,7 @@ class ChainSearch:
             if self._steps_left <= 0:
                 self._context.exhausted_searches += 1
                 break
-        self.cut_short = True
+        self._cut_short = True
 
     def _has_room_in_all(self, pods: Sequence[Pod]) -> bool:
         nodes, usable = self._snapshot.nodes, self._scheduler.filters.open
@@ -196,7 +205,7 @@ class ChainSearch:
         if not tasks:
             return True
         if self._steps_left <= self._give_up_at:
-            self.cut_short = self._wants_longer = True
+            self._cut_short = self._wants_longer = True
             return False
         self._steps_left -= 1
         task, *rest = tasks
@@ -273,7 +282,7 @@ class ChainSearch:
     def _fewest(self, among: NodeSet, most: int, measure: Callable[[Node], float]) -> list[Node]:
         nodes = list(self._snapshot.nodes.among(among))
         self._steps_left -= len(nodes) // 50  # measuring that many takes as long as a step
-        self.cut_short |= len(nodes) > most
+        self._cut_short |= len(nodes) > most
         return nsmallest(most, nodes, key=measure)
 
     def _feasible(self, pod: Pod, among: NodeSet = ANY) -> NodeSet:
@@ -306,7 +315,7 @@ class ChainSearch:
         if pod.uid not in self._willing:
             if not pod.owner or pod.belongs_to_node:
                 return False
-            self._willing[pod.uid] = self._may_make_way(pod)
+            self._willing[pod.uid] = not self._refusal(pod)
         return self._willing[pod.uid]
 
     def _clash(self, new: Pod, other: Pod) -> bool:

@@ -63,7 +63,7 @@ class Drain(Strategy):
         pods = sorted(self.in_order(leaving), key=self._ease)
         problems: list[Problem] = [_Leaving(self, pod) for pod in pods]
         homeless = [pod for pod in pods if self._needs_a_place(pod)]
-        search = ChainSearch(self.context, self.may_make_way, LONGEST_CHAIN if self.make_room else 0)
+        search = ChainSearch(self.context, LONGEST_CHAIN if self.make_room else 0)
         # Moves overtake each other, so the room must do in the worst order too.
         if len(homeless) < 2 or (search.fit_unaided(homeless) and search.fit_unaided(homeless[::-1])):
             return problems
@@ -71,7 +71,7 @@ class Drain(Strategy):
         return [_Packing(self, as_remedy(chain)), *problems] if chain else problems
 
     def _needs_a_place(self, pod: Pod) -> bool:
-        return not pod.finished and not self.context.snapshot.is_orphan(pod) and self.context.movable(pod)
+        return not pod.finished and not self.context.snapshot.is_orphan(pod) and not self.context.refusal(pod)
 
     def _ease(self, pod: Pod) -> tuple[int, int, int]:
         new = self.context.replacement(pod)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
@@ -14,6 +13,7 @@ from ..cluster.quantity import Resources
 from ..cluster.scope import Scope
 from ..config.fields import Fields
 from .base import Binds, Destinations, Problem, Remedy, Strategy, Veto
+from .meters import deviation
 from .selection import PAUSED, Selection, read_node_fit, read_resources
 
 # Rounding to this many digits keeps a value that is exactly at a threshold from being over it.
@@ -53,10 +53,8 @@ class FragmentationAware(Strategy):
         return {name: (node.load(name) + change.get(name, 0)) / node.allocatable[name] for name in offered}
 
     def imbalance(self, node: Node, change: Resources | None = None) -> float:
-        """The population standard deviation of those parts. `statistics` would take fifty times as long."""
-        parts = list(self.fractions(node, change or {}).values()) or [0.0]
-        mean = sum(parts) / len(parts)
-        return round(math.sqrt(sum((part - mean) ** 2 for part in parts) / len(parts)), _DIGITS)
+        """The standard deviation of those parts."""
+        return round(deviation(list(self.fractions(node, change or {}).values())), _DIGITS)
 
     def improvement(self, node: Node, leaving: Pod) -> float:
         without = self.imbalance(node, {name: -amount for name, amount in leaving.spec.requests.items()})

@@ -79,7 +79,7 @@ class HighNodeUtilization(Strategy):
         held = [node for node in under if self.pods_to_evict(node)]
         self.sparse = sorted(held, key=lambda node: (not node.bit & self.emptying, self.rank(node)))
         removable = (node for node in under if not node.scale_down_disabled)
-        self.spare = node_set(node for node in removable if all(map(self.context.movable, self.pods_to_evict(node))))
+        self.spare = node_set(n for n in removable if not any(map(self.context.refusal, self.pods_to_evict(n))))
 
     def problems(self) -> list[Problem]:
         if not self._active:

@@ -14,9 +14,8 @@ from ..cluster.scope import Scope
 from ..cluster.spec import PodSpec
 from ..config.fields import Fields
 from ..rules.reasons import Refusal
-from ..scheduler.placer import queue_order as queue_order
+from ..scheduler.placer import queue_order
 from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
-from .chain_failure import why_no_chain
 from .chains import LONGEST_CHAIN, ChainSearch, as_remedy, free_in_all
 
 # How many chains are proposed for one pending pod.
@@ -120,14 +119,14 @@ class _Pending(Problem):
 
     def remedies(self) -> Iterator[Remedy]:
         nodes, moves = self._candidates(), self.strategy.max_moves
-        search = ChainSearch(self._context, lambda pod: not self._refusal(pod), moves)
+        search = ChainSearch(self._context, moves, self._refusal)
         for chain in islice(search.chains(self.pod, nodes, self.strategy.lowest_standing()), _TRIALS):
             if len(chain) == 1:
                 self._failure = f"it fits on {chain[0].node.name} once the pods that are terminating there are gone"
                 return
             yield as_remedy(chain)
         self._failure = (
-            why_no_chain(search, self.pod, nodes, self._refusal)
+            search.why_none(self.pod, nodes)
             or f"only a new node can help: no node can be cleared for it in {moves} moves or fewer"
         )
         if not self.pod.claims:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from ..cluster.node import Node
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY, PODS, Resources
+from ..cluster.quantity import CPU, MEMORY, PODS, Resources, percent
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import MAX_AGE, METRICS_API, Usage
 
@@ -132,3 +132,20 @@ class PartMeter(UseMeter):
 
     def arriving(self, old: Pod, new: Pod) -> Resources:
         return super().arriving(old, new) if self._counts(old) else {}
+
+
+def imbalance(nodes: Sequence[Node], meter: Meter, resources: Iterable[str]) -> float:
+    """The standard deviation of the nodes' loads in percentage points, for the resource where it is largest."""
+
+    def loads(name: str) -> list[float]:
+        return [percent(meter.node(node, name), whole) for node in nodes if (whole := node.allocatable.get(name))]
+
+    return round(max((deviation(loads(name)) for name in resources), default=0.0), 1)
+
+
+def deviation(values: Sequence[float]) -> float:
+    """The population standard deviation. `statistics` would take fifty times as long."""
+    if not values:
+        return 0.0
+    mean = sum(values) / len(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / len(values))

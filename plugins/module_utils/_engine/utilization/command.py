@@ -20,10 +20,9 @@ from ..scheduler.model import Scheduler
 from ..sources.kinds import TO_MEASURE
 from ..sources.listing import open_cluster
 from ..strategies.low_node_utilization import survey_pools
-from ..strategies.meters import Meter, UseMeter
+from ..strategies.meters import Meter, UseMeter, imbalance
 from ..strategies.utilization import DEFAULT_THRESHOLDS, LoadState, Percentages, Survey, Thresholds, read_thresholds
 from ..wording import some
-from .balance import imbalance
 from .load import NodeLoad, current_use, largest_fits, measure, stranded, typical_pod
 from .mobility import Mobility, mobility_of
 from .troubles import HEAVIEST, pod_row, troubles

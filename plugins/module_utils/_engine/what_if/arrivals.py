@@ -22,10 +22,6 @@ class Arrival(NamedTuple):
     already_pending: bool = False
 
 
-def belongs_to_node(pod: Pod) -> bool:
-    return pod.belongs_to_node
-
-
 def waiting_daemons(snapshot: Snapshot, node: str) -> list[Pod]:
     """The Pending pods that DaemonSets have made for this node."""
     daemons = (pod for pod in snapshot.pending.values() if pod.owner_kind == "DaemonSet")
