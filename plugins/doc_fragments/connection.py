@@ -105,7 +105,7 @@ options:
     elements: str
 requirements:
   - python >= 3.11
-  - kubernetes >= 36.0.2
+  - kubernetes >= 36.0.2, < 38
   - PyYAML >= 6.0
 notes:
   - The connection options have the names, aliases and variables of those in C(kubernetes.core). An empty value counts

@@ -7,7 +7,7 @@ from __future__ import annotations
 class ModuleDocFragment:
     """The options that say which namespaces and nodes a module looks at."""
 
-    DOCUMENTATION = r"""
+    SNAPSHOT = r"""
 options:
   snapshot:
     description:
@@ -17,8 +17,20 @@ options:
         replacement is taken to be like the pod itself. If budgets are missing, we assume that there are none. Both
         give a warning.
       - The ages of pods are measured from the newest timestamp in the snapshot, and not from today.
-      - M(evenkeel.k8s.k8s_deschedule) takes it only in check mode.
+      - A module that moves pods takes it only in check mode.
     type: path
+  max_rows:
+    description:
+      - The most entries in each list of the result, or V(0) for all. Lists have the worst first, and C(truncated)
+        says how many entries were left out.
+      - Totals always count everything, and evictions that really happened are always listed.
+    type: int
+    default: 500
+"""
+
+    DOCUMENTATION = (
+        SNAPSHOT
+        + r"""
   node_selector:
     description:
       - Look only at the nodes that match this label selector, written as for kubectl, such as
@@ -34,11 +46,5 @@ options:
       - Neither move nor report the pods in these namespaces. They still count on their nodes.
     type: list
     elements: str
-  max_rows:
-    description:
-      - The most entries in each list of the result, or V(0) for all. Lists have the worst first, and C(truncated)
-        says how many entries were left out.
-      - Totals always count everything, and evictions that really happened are always listed.
-    type: int
-    default: 500
 """
+    )

@@ -1,4 +1,4 @@
-"""The Ansible side of every module: the shared options, masking, progress, and where errors fail the task."""
+"""The Ansible side of every module: masking, progress, and where errors fail the task."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.common.parameters import env_fallback
 
+from ._argument_specs import CONNECTION_SPEC
 from ._engine.api.secrets import logins_in, pasted_key, secrets_in_kubeconfig, secrets_in_prometheus, secrets_in_url
 from ._engine.errors import EvenkeelError, EvenkeelWarning
 
@@ -27,70 +27,6 @@ try:
 except ImportError:
     HAS_SECRET_REGISTRY = False
 
-
-def _environment(*names: str) -> Any:
-    """Like env_fallback, but an empty variable counts as unset: AWX sets those that its credential leaves blank."""
-    return env_fallback(*(name for name in names if os.environ.get(name)))  # type: ignore[no-untyped-call]
-
-
-def _with_variables(prefix: str, spec: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    for name, option in spec.items():
-        if "options" not in option:
-            option["fallback"] = (_environment, [prefix + key.upper() for key in (name, *option.get("aliases", ()))])
-    return spec
-
-
-CONNECTION_SPEC = _with_variables(
-    "K8S_AUTH_",
-    {
-        "kubeconfig": {"type": "raw"},
-        "context": {"type": "str"},
-        "host": {"type": "str"},
-        "api_key": {"type": "str", "no_log": True},
-        "username": {"type": "str"},
-        "password": {"type": "str", "no_log": True},
-        "validate_certs": {"type": "bool", "aliases": ["verify_ssl"]},
-        "ca_cert": {"type": "path", "aliases": ["ssl_ca_cert"]},
-        "client_cert": {"type": "path", "aliases": ["cert_file"]},
-        "client_key": {"type": "path", "aliases": ["key_file"], "no_log": False},
-        "proxy": {"type": "str"},
-        "no_proxy": {"type": "str"},
-        "proxy_headers": {
-            "type": "dict",
-            "apply_defaults": True,
-            "options": _with_variables(
-                "K8S_AUTH_PROXY_HEADERS_",
-                {
-                    "proxy_basic_auth": {"type": "str", "no_log": True},
-                    "basic_auth": {"type": "str", "no_log": True},
-                    "user_agent": {"type": "str"},
-                },
-            ),
-        },
-        "persist_config": {"type": "bool"},
-        "impersonate_user": {"type": "str"},
-        "impersonate_groups": {"type": "list", "elements": "str"},
-    },
-)
-
-SCOPE_SPEC: dict[str, dict[str, Any]] = {
-    "snapshot": {"type": "path"},
-    "node_selector": {"type": "str"},
-    "namespaces": {"type": "list", "elements": "str"},
-    "exclude_namespaces": {"type": "list", "elements": "str"},
-    "max_rows": {"type": "int", "default": 500},
-}
-
-# The suboptions of `prometheus` that every module has.
-PROMETHEUS_SPEC: dict[str, dict[str, Any]] = {
-    "url": {"type": "str"},
-    "token": {"type": "str", "no_log": True},
-    "token_file": {"type": "path", "no_log": False},
-    "ca_cert": {"type": "path"},
-    "validate_certs": {"type": "bool", "default": True},
-    "headers": {"type": "dict"},
-    "labels": {"type": "dict"},
-}
 
 # What K8S_AUTH_HOST and the variables beside it say about one cluster.
 _OF_THE_HOST = ("host", "api_key", "username", "password", "validate_certs", "ca_cert", "client_cert", "client_key")

@@ -15,6 +15,7 @@ description:
   - It evicts a pod only if a model of the scheduler puts the replacement on a node where it mends the problem.
   - It evicts through the Eviction API, several pods at a time, and follows each replacement until it is available.
     Every workload keeps an available pod, with or without a PodDisruptionBudget.
+  - A single replica moves only with O(surge), or else with O(allow_downtime). See RV(moves[].downtime).
   - If a replacement fails to start, the task fails, and later runs leave the likely cause alone. See RV(holds).
   - While a replacement is being scheduled, the nodes that it should avoid may have the taint
     C(evenkeel/steer:PreferNoSchedule). This is called steering.
@@ -24,6 +25,10 @@ extends_documentation_fragment:
   - evenkeel.k8s.connection
   - evenkeel.k8s.scope
   - evenkeel.k8s.prometheus
+  - evenkeel.k8s.disruption.planning
+  - evenkeel.k8s.disruption.moves
+  - evenkeel.k8s.disruption.live
+  - evenkeel.k8s.disruption.downtime
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -85,90 +90,16 @@ options:
       - Without it, the default policy goes by the usual labels of EKS, GKE, AKS and Karpenter, and any other policy
         takes all nodes as one pool.
     type: str
-  scheduler_config:
-    description:
-      - The cluster's C(KubeSchedulerConfiguration), as a mapping, as YAML text or as the path of a file.
-      - Without it, the scheduler is taken to have its default settings, and the pods of other schedulers stay.
-    type: raw
   max_evictions:
     description:
       - The most pods to evict in a run, as a count or as a percentage of the cluster's pods, such as V(5%).
       - The default is the policy's C(maxNoOfPodsToEvictTotal), or else 100. Where both are set, the lower one holds.
       - With V(0), a run only removes what a killed run left behind.
     type: raw
-  max_in_flight:
-    description:
-      - The most pods that move at one time across the cluster, as a count or a percentage. A move lasts until its
-        replacement is available, but a surge stops counting once that is Ready.
-    type: raw
-    default: 10
-  ready_timeout:
-    description:
-      - How many seconds a replacement may take to become Ready. If it takes longer, the run stops and the task fails.
-        A surge is rolled back instead, and the run goes on.
-    type: int
-    default: 300
-  timeout:
-    description:
-      - After this many seconds, no new move starts. Those that have started are followed to their end.
-    type: int
-    default: 1800
-  finish_by:
-    description:
-      - The end of a maintenance window, as an ISO 8601 time with its time zone, such as V(2030-01-31T04:00:00Z).
-      - No move starts unless O(ready_timeout), O(min_ready_seconds) and the pod's grace period all fit before then.
-      - A run that leaves a move out for that reason stops as V(timeout), which does not fail the task.
-    type: str
-    version_added: 1.1.0
-  min_ready_seconds:
-    description:
-      - A replacement counts as available once it has been Ready for its workload's C(minReadySeconds), or for this many
-        seconds if that is more. A surge evicts its old pod only then.
-      - The default is 10, and 30 for a pod that has no readiness or startup probe. Before 2.0.0 it was 0.
-    type: int
-    version_added: 1.1.0
   surge:
-    description:
-      - Start a pod's replacement first, and evict the pod only when that is available. A Deployment's single replica
-        then moves with no downtime, and a replicated one loses no capacity.
-      - Only the pods of a Deployment whose own strategy runs an extra pod in a rollout do so. Annotate a Deployment
-        C(evenkeel/surge="false") if its app cannot run twice.
-      - It needs the rights to patch pods and to list NetworkPolicies.
-    type: bool
     default: false
-    version_added: 1.1.0
-  allow_downtime:
-    description:
-      - Whether a single replica or a started Job may be evicted. The app is then down until its replacement has
-        started, and the Job loses its work. Try O(surge) first.
-      - It also lets a pod go that is a Service's only endpoint, such as a database's primary.
-      - Such moves go one at a time, and are marked in RV(moves[].downtime).
-    type: bool
-    default: false
-  steer:
-    description:
-      - Whether to put the steering taint on the nodes that a replacement should avoid. Without it, a pod moves only if
-        the scheduler would choose a useful node unaided.
-    type: bool
-    default: true
-  require_destination:
-    description:
-      - Whether a pod needs a node that can take it before it is evicted. Set it to V(false) only on a cluster that adds
-        nodes on demand.
-    type: bool
-    default: true
   make_room:
-    description:
-      - Whether other pods may be moved to make room for one that has to leave its node and fits nowhere. The fewest
-        are moved that will do, and only if the whole chain of moves would work.
-      - A move that is only for balance gets no such help.
-    type: bool
     default: false
-    version_added: 1.1.0
-  expect_cluster:
-    description:
-      - The UID of the namespace C(kube-system). On any other cluster, the module fails before it writes anything.
-    type: str
   approved_plan:
     description:
       - An earlier result of this module in check mode. The run then moves only the workloads in that plan, and no more
@@ -177,11 +108,6 @@ options:
         C(namespace), a C(workload) and perhaps a C(method) leaves downtime to O(allow_downtime).
       - An unknown key in a move, or a value that cannot be read, fails the task.
     type: dict
-  lock_namespace:
-    description:
-      - The namespace of the Lease. All runs on a cluster must use the same one.
-    type: str
-    default: kube-system
 seealso:
   - module: evenkeel.k8s.k8s_node_utilization
   - module: evenkeel.k8s.k8s_qos_audit
@@ -489,11 +415,25 @@ cluster:
 
 from typing import Any
 
-from ..module_utils._adapter import PROMETHEUS_SPEC, SCOPE_SPEC, run
+from ..module_utils._adapter import run
+from ..module_utils._argument_specs import (
+    DOWNTIME_SPEC,
+    LIVE_SPEC,
+    MOVES_SPEC,
+    PLANNING_SPEC,
+    PROMETHEUS_SPEC,
+    SCOPE_SPEC,
+)
 from ..module_utils._engine.rebalance.command import deschedule
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,
+    **PLANNING_SPEC,
+    **MOVES_SPEC,
+    **LIVE_SPEC,
+    **DOWNTIME_SPEC,
+    "surge": PLANNING_SPEC["surge"] | {"default": False},
+    "make_room": MOVES_SPEC["make_room"] | {"default": False},
     "policy": {"type": "raw"},
     "policy_file": {"type": "path"},
     "strategies": {"type": "list", "elements": "str"},
@@ -501,22 +441,9 @@ ARGUMENT_SPEC: dict[str, Any] = {
     "source": {"type": "str", "choices": ["requests", "metrics"]},
     "evictor": {"type": "dict"},
     "pool_label": {"type": "str"},
-    "scheduler_config": {"type": "raw"},
     "prometheus": {"type": "dict", "options": PROMETHEUS_SPEC},
     "max_evictions": {"type": "raw"},
-    "max_in_flight": {"type": "raw", "default": 10},
-    "ready_timeout": {"type": "int", "default": 300},
-    "timeout": {"type": "int", "default": 1800},
-    "finish_by": {"type": "str"},
-    "min_ready_seconds": {"type": "int"},
-    "surge": {"type": "bool", "default": False},
-    "allow_downtime": {"type": "bool", "default": False},
-    "steer": {"type": "bool", "default": True},
-    "require_destination": {"type": "bool", "default": True},
-    "make_room": {"type": "bool", "default": False},
-    "expect_cluster": {"type": "str"},
     "approved_plan": {"type": "dict"},
-    "lock_namespace": {"type": "str", "default": "kube-system"},
 }
 
 

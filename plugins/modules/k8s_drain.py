@@ -19,6 +19,11 @@ description:
   - While another run holds the Lease C(evenkeel), a drain waits for its turn.
 extends_documentation_fragment:
   - evenkeel.k8s.connection
+  - evenkeel.k8s.scope.snapshot
+  - evenkeel.k8s.disruption.planning
+  - evenkeel.k8s.disruption.moves
+  - evenkeel.k8s.disruption.live
+  - evenkeel.k8s.disruption.downtime
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -100,89 +105,11 @@ options:
       - Nodes that are to be drained later. They take a pod only if it cannot be steered to another.
     type: list
     elements: str
-  surge:
-    description:
-      - Whether to start the replacement of a Deployment's pod first, so that a single replica moves with no downtime.
-      - It needs the rights to patch pods and to list NetworkPolicies.
-    type: bool
-    default: true
-  make_room:
-    description:
-      - Whether pods on other nodes may be moved to make room for one that fits nowhere. They never suffer downtime
-        for it, and have the usual protections of a descheduler's evictor.
-    type: bool
-    default: true
-  allow_downtime:
-    description:
-      - Whether a single replica that cannot surge, a Service's only endpoint or a started Job may be evicted from the
-        nodes. Without it, such a pod fails the check.
-      - The same goes for a pod that is annotated C(karpenter.sh/do-not-disrupt) or
-        C(cluster-autoscaler.kubernetes.io/safe-to-evict=false). Such a pod never surges.
-    type: bool
-    default: false
-  require_destination:
-    description:
-      - With V(false), a pod leaves even if no node can take it, or if we cannot tell. That is for clusters that add
-        nodes on demand. No pod is then moved to make room.
-    type: bool
-    default: true
-  steer:
-    description:
-      - Whether to use the steering taint.
-    type: bool
-    default: true
-  scheduler_config:
-    description:
-      - The cluster's C(KubeSchedulerConfiguration), as a mapping, as YAML text or as the path of a file.
-    type: raw
   max_evictions:
     description:
       - The most pods to evict, as a count or as a percentage of the cluster's pods. A drain that needs more fails its
         check. By default there is no limit.
     type: raw
-  max_in_flight:
-    description:
-      - The most moves in flight at one time, as a count or a percentage.
-    type: raw
-    default: 10
-  min_ready_seconds:
-    description:
-      - The seconds for which a replacement must be Ready to count as available, where its workload's
-        C(minReadySeconds) is lower. A surge evicts its old pod only then.
-      - The default is 10, and 30 for a pod that has no readiness or startup probe. Before 2.0.0 it was 0.
-    type: int
-  ready_timeout:
-    description:
-      - Seconds for one replacement to become Ready. If it does not, the task fails.
-    type: int
-    default: 300
-  timeout:
-    description:
-      - Seconds after which no new move starts, and the task fails. It also waits this long for a busy Lease.
-    type: int
-    default: 1800
-  finish_by:
-    description:
-      - An ISO 8601 time with a time zone. No move starts that might not be over by then.
-    type: str
-  expect_cluster:
-    description:
-      - The UID of the namespace C(kube-system). On any other cluster, the module fails before it writes anything.
-    type: str
-  lock_namespace:
-    description:
-      - The namespace of the Lease. All runs on a cluster must use the same one.
-    type: str
-    default: kube-system
-  snapshot:
-    description:
-      - A dump to read in place of a cluster, as M(evenkeel.k8s.k8s_deschedule) takes it. Only in check mode.
-    type: path
-  max_rows:
-    description:
-      - The most entries in each list of the result, or V(0) for all. Moves that really happened are always listed.
-    type: int
-    default: 500
 seealso:
   - module: evenkeel.k8s.k8s_deschedule
 """
@@ -317,10 +244,22 @@ cluster:
 
 from typing import Any
 
-from ..module_utils._adapter import SCOPE_SPEC, run
+from ..module_utils._adapter import run
+from ..module_utils._argument_specs import (
+    DOWNTIME_SPEC,
+    LIVE_SPEC,
+    MOVES_SPEC,
+    PLANNING_SPEC,
+    SNAPSHOT_SPEC,
+)
 from ..module_utils._engine.drain.command import drain
 
 ARGUMENT_SPEC: dict[str, Any] = {
+    **SNAPSHOT_SPEC,
+    **PLANNING_SPEC,
+    **MOVES_SPEC,
+    **LIVE_SPEC,
+    **DOWNTIME_SPEC,
     "name": {"type": "list", "elements": "str"},
     "drain_selector": {"type": "str"},
     "state": {"type": "str", "default": "drain", "choices": ["cordon", "drain", "uncordon"]},
@@ -340,22 +279,7 @@ ARGUMENT_SPEC: dict[str, Any] = {
         },
     },
     "avoid_nodes": {"type": "list", "elements": "str"},
-    "surge": {"type": "bool", "default": True},
-    "make_room": {"type": "bool", "default": True},
-    "allow_downtime": {"type": "bool", "default": False},
-    "require_destination": {"type": "bool", "default": True},
-    "steer": {"type": "bool", "default": True},
-    "scheduler_config": {"type": "raw"},
     "max_evictions": {"type": "raw"},
-    "max_in_flight": {"type": "raw", "default": 10},
-    "min_ready_seconds": {"type": "int"},
-    "ready_timeout": {"type": "int", "default": 300},
-    "timeout": {"type": "int", "default": 1800},
-    "finish_by": {"type": "str"},
-    "expect_cluster": {"type": "str"},
-    "lock_namespace": {"type": "str", "default": "kube-system"},
-    "snapshot": SCOPE_SPEC["snapshot"],
-    "max_rows": SCOPE_SPEC["max_rows"],
 }
 
 

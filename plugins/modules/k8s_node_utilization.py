@@ -270,7 +270,8 @@ cluster:
 
 from typing import Any
 
-from ..module_utils._adapter import SCOPE_SPEC, run
+from ..module_utils._adapter import run
+from ..module_utils._argument_specs import SCOPE_SPEC
 from ..module_utils._engine.utilization.command import node_utilization
 
 ARGUMENT_SPEC: dict[str, Any] = {

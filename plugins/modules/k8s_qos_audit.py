@@ -340,7 +340,8 @@ server:
 
 from typing import Any
 
-from ..module_utils._adapter import PROMETHEUS_SPEC, SCOPE_SPEC, run
+from ..module_utils._adapter import run
+from ..module_utils._argument_specs import PROMETHEUS_SPEC, SCOPE_SPEC
 from ..module_utils._engine.audit.command import qos_audit
 
 ARGUMENT_SPEC: dict[str, Any] = {

@@ -23,6 +23,8 @@ description:
     restores any patch that an interrupted run has left in the cluster.
 extends_documentation_fragment:
   - evenkeel.k8s.connection
+  - evenkeel.k8s.disruption.live
+  - evenkeel.k8s.disruption.downtime
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -59,29 +61,17 @@ options:
       - The workload's own C(minReadySeconds) is added.
     type: int
     default: 300
-  min_ready_seconds:
-    description:
-      - How many seconds each new pod must be Ready before the rollout gives up the next old one.
-      - The default is 10, and 30 for pods with no readiness probe. The workload's own C(minReadySeconds) counts if it
-        is more.
-    type: int
   allow_downtime:
     description:
       - Also patch workloads whose rollout stops all their pods at once, such as a Deployment with the strategy Recreate
         or a StatefulSet with one pod.
       - As in a drain, this also covers a Service's only endpoint, a single replica that must not run twice, and a pod
         that is marked with C(karpenter.sh/do-not-disrupt) or C(cluster-autoscaler.kubernetes.io/safe-to-evict=false).
-    type: bool
-    default: false
   delete_emptydir_data:
     description: Also patch workloads whose pods have an emptyDir on disk, whose data the rollout deletes.
     type: bool
     default: false
     version_added: 2.0.0
-  lock_namespace:
-    description: The namespace of the Lease C(evenkeel), which lets only one run at a time change the cluster.
-    type: str
-    default: kube-system
 seealso:
   - module: evenkeel.k8s.k8s_qos_audit
   - module: evenkeel.k8s.k8s_deschedule
@@ -183,17 +173,17 @@ server:
 from typing import Any
 
 from ..module_utils._adapter import run
+from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC
 from ..module_utils._engine.rightsize.command import rightsize
 
 ARGUMENT_SPEC: dict[str, Any] = {
+    **LIVE_SPEC,
+    **DOWNTIME_SPEC,
     "workloads": {"type": "list", "elements": "dict", "required": True},
     "output_dir": {"type": "path"},
     "restore": {"type": "bool", "default": False},
-    "ready_timeout": {"type": "int", "default": 300},
-    "min_ready_seconds": {"type": "int"},
-    "allow_downtime": {"type": "bool", "default": False},
+    "ready_timeout": MOVES_SPEC["ready_timeout"],
     "delete_emptydir_data": {"type": "bool", "default": False},
-    "lock_namespace": {"type": "str", "default": "kube-system"},
 }
 
 

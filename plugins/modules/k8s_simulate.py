@@ -21,6 +21,8 @@ description:
 extends_documentation_fragment:
   - evenkeel.k8s.connection
   - evenkeel.k8s.scope
+  - evenkeel.k8s.disruption.planning
+  - evenkeel.k8s.disruption.downtime
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -53,20 +55,13 @@ options:
   shrink:
     description:
       - Finds the nodes that M(evenkeel.k8s.k8s_drain) can empty together, when it is told to ignore DaemonSets.
+      - O(surge), O(allow_downtime) and O(delete_emptydir_data) are the options of that drain.
       - A node stays if data would go with it, or if a group would fall below what it needs.
       - With O(tolerate), enough nodes stay for the pods of each loss.
     type: bool
     default: false
-  surge:
-    description: Whether the drain that O(shrink) plans may start a replacement first, so that single replicas can move.
-    type: bool
-    default: true
-  allow_downtime:
-    description: Whether that drain may move pods that can only move with downtime, or are marked against disruption.
-    type: bool
-    default: false
   delete_emptydir_data:
-    description: Whether that drain may move pods that have an emptyDir volume.
+    description: Whether the drain that O(shrink) plans may move pods that have an emptyDir volume.
     type: bool
     default: false
   prices:
@@ -80,11 +75,6 @@ options:
       - A running pod stands for its replacement. A workload stands for a pod of it that has no place, or else for one
         more replica.
     type: str
-  scheduler_config:
-    description:
-      - The cluster's C(KubeSchedulerConfiguration), as a mapping, as YAML text or as the path of a file.
-      - Without it, the scheduler is taken to have its default settings.
-    type: raw
   report:
     description:
       - The path of an HTML report to write on the controller, also in check mode, with each node before and after.
@@ -261,23 +251,23 @@ server:
 
 from typing import Any
 
-from ..module_utils._adapter import SCOPE_SPEC, run
+from ..module_utils._adapter import run
+from ..module_utils._argument_specs import DOWNTIME_SPEC, PLANNING_SPEC, SCOPE_SPEC
 from ..module_utils._engine.what_if.command import simulate
 
 ARGUMENT_SPEC: dict[str, Any] = {
     **SCOPE_SPEC,
+    **PLANNING_SPEC,
+    **DOWNTIME_SPEC,
     "remove_nodes": {"type": "list", "elements": "str"},
     "remove_selector": {"type": "str"},
     "add_nodes": {"type": "dict"},
     "scale": {"type": "dict"},
     "tolerate": {"type": "list", "elements": "str"},
     "shrink": {"type": "bool", "default": False},
-    "surge": {"type": "bool", "default": True},
-    "allow_downtime": {"type": "bool", "default": False},
     "delete_emptydir_data": {"type": "bool", "default": False},
     "prices": {"type": "dict"},
     "explain": {"type": "str"},
-    "scheduler_config": {"type": "raw"},
     "report": {"type": "path"},
 }
 

@@ -12,6 +12,8 @@ version_added: 1.1.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection
+  - evenkeel.k8s.disruption.live
+  - evenkeel.k8s.disruption.downtime
 attributes:
   check_mode:
     description: Writes nothing.
@@ -65,20 +67,9 @@ options:
     type: list
     elements: str
     aliases: [label_selectors]
-  allow_downtime:
-    description: As in M(evenkeel.k8s.k8s_drain).
-    type: bool
-    default: false
-  min_ready_seconds:
-    description: As in M(evenkeel.k8s.k8s_drain).
-    type: int
   expect_cluster:
     description: As in M(evenkeel.k8s.k8s_drain).
     type: str
-  lock_namespace:
-    description: As in M(evenkeel.k8s.k8s_drain).
-    type: str
-    default: kube-system
 """
 
 EXAMPLES = r"""
@@ -113,10 +104,13 @@ before:
 from typing import Any
 
 from ..module_utils._adapter import run
+from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.maintenance.command import maintenance
 
 ARGUMENT_SPEC: dict[str, Any] = {
+    **LIVE_SPEC,
+    **DOWNTIME_SPEC,
     "step": {"type": "str", "required": True, "choices": ["survey", "cordon", "gate", "finish", "conclude"]},
     "nodes": {"type": "list", "elements": "str"},
     "selector": {"type": "str"},
@@ -128,10 +122,7 @@ ARGUMENT_SPEC: dict[str, Any] = {
     "holder": {"type": "str"},
     "pid": {"type": "int"},
     "pod_selectors": {"type": "list", "elements": "str", "aliases": ["label_selectors"]},
-    "allow_downtime": {"type": "bool", "default": False},
-    "min_ready_seconds": {"type": "int"},
-    "expect_cluster": {"type": "str"},
-    "lock_namespace": {"type": "str", "default": "kube-system"},
+    "expect_cluster": MOVES_SPEC["expect_cluster"],
 }
 
 

@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from plugins.doc_fragments import connection, scope
-from plugins.module_utils._adapter import CONNECTION_SPEC, SCOPE_SPEC
 from tests.unit.loopback import home  # noqa: F401
 
 # ruff: noqa: F811 - fixtures are used by name.
@@ -18,7 +16,8 @@ import sys, syslog, warnings
 sys.modules["systemd"] = None
 syslog.syslog = lambda priority, message: print(message, file=sys.stderr)
 
-from plugins.module_utils._adapter import SCOPE_SPEC, run
+from plugins.module_utils._adapter import run
+from plugins.module_utils._argument_specs import SCOPE_SPEC
 from plugins.module_utils._engine.errors import EvenkeelWarning, InputError
 
 def refuse(message):
@@ -149,18 +148,3 @@ def test_a_task_that_names_its_cluster_is_not_led_to_another(run_module):
     assert (got["host"], got["api_key"], got["validate_certs"]) == (None, None, None)
     assert run_module("{'got': module.params}", variables, host="https://staging.test")["got"]["api_key"] is None
     assert run_module("{'got': module.params}", variables, host="https://prod.test/")["got"]["api_key"]
-
-
-@pytest.mark.parametrize(("fragment", "spec"), [(connection, CONNECTION_SPEC), (scope, SCOPE_SPEC)])
-def test_the_documentation_matches_the_options(fragment, spec):
-    def essence(options, nested):
-        return {
-            name: (
-                [o.get(key) for key in ("type", "aliases", "default", "elements")],
-                essence(o.get(nested, {}), nested),
-            )
-            for name, o in options.items()
-        }
-
-    documented = yaml.safe_load(fragment.ModuleDocFragment.DOCUMENTATION)["options"]
-    assert essence(documented, "suboptions") == essence(spec, "options")

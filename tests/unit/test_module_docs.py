@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from plugins.module_utils._adapter import CONNECTION_SPEC
+from plugins.module_utils._argument_specs import CONNECTION_SPEC
 from tests.lab.binaries import CHECKOUT
 from tests.user import User
 
@@ -22,7 +22,8 @@ def documented(module):
         file, _, part = name.removeprefix("evenkeel.k8s.").partition(".")
         fragment = importlib.import_module(f"plugins.doc_fragments.{file}").ModuleDocFragment
         options |= yaml.safe_load(getattr(fragment, part.upper() or "DOCUMENTATION"))["options"]
-    return options | documentation["options"]
+    # What a module says of an option takes the place of what a fragment says, key by key.
+    return options | {name: options.get(name, {}) | own for name, own in documentation["options"].items()}
 
 
 def essentials(options, nested):
