@@ -22,10 +22,6 @@ options:
     required: true
 """
 
-EXAMPLES = r"""
-value: "{{ [{'namespaces': 'shop, blog', 'timeout': ''}] | evenkeel.k8s.private_options }}"
-"""
-
 RETURN = r"""
 _value:
   description: The options.

@@ -34,10 +34,6 @@ options:
     type: list
 """
 
-EXAMPLES = r"""
-value: "{{ {'report_dir': 'reports', 'report_formats': 'html'} | evenkeel.k8s.private_settings('audit', 'prod') }}"
-"""
-
 RETURN = r"""
 _value:
   description: The switches, and the report's folder and files.

@@ -15,13 +15,6 @@ version_added: 1.0.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection
-attributes:
-  check_mode:
-    description: The API server tries every manifest, and stores nothing.
-    support: full
-  diff_mode:
-    description: Shows each object that changes.
-    support: full
 options:
   name:
     description: The name of the install, which labels its objects.
@@ -48,19 +41,6 @@ EXAMPLES = r"""
   evenkeel.k8s.private_apply:
     name: descheduler
     manifests: ""
-"""
-
-RETURN = r"""
-changes:
-  description: What was done, or would be in check mode.
-  returned: unless a check fails before the first write
-  type: list
-  elements: str
-  sample: [delete CronJob kube-system/descheduler, create Job kube-system/descheduler]
-server:
-  description: The URL of the API server.
-  returned: unless a check fails before the first write
-  type: str
 """
 
 from typing import Any

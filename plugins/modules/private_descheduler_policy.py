@@ -14,13 +14,6 @@ version_added: 1.0.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection
-attributes:
-  check_mode:
-    description: The same as a real run.
-    support: full
-  diff_mode:
-    description: There is no change to show.
-    support: none
 options:
   policy:
     description: The policy, as a mapping or as YAML text. Without one, the nearest to our default policy.
@@ -44,27 +37,6 @@ EXAMPLES = r"""
     policy_file: policy.yaml
     version: v0.36.0
   register: prepared
-"""
-
-RETURN = r"""
-text:
-  description: The v1alpha2 policy, as YAML.
-  returned: success
-  type: str
-needs:
-  description: The rights beyond those that every run needs.
-  returned: success
-  type: dict
-  contains:
-    claims:
-      description: Whether it watches PersistentVolumeClaims.
-      type: bool
-    metrics:
-      description: Whether it reads the metrics API.
-      type: bool
-    secrets_in:
-      description: The namespace of the Prometheus token, or an empty string.
-      type: str
 """
 
 from typing import Any

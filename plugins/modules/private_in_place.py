@@ -7,8 +7,7 @@ DOCUMENTATION = r"""
 module: private_in_place
 short_description: Run another module from the collection's folder (private)
 version_added: 1.1.0
-author:
-  - The evenkeel.k8s developers
+author: The evenkeel.k8s developers
 description:
   - Private to this collection's action plugins. It may change in any release.
   - It runs the module whose file the variable C(_EVENKEEL_MODULE) names, so that Ansible need not pack the engine.

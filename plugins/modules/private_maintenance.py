@@ -14,13 +14,6 @@ extends_documentation_fragment:
   - evenkeel.k8s.connection
   - evenkeel.k8s.disruption.live
   - evenkeel.k8s.disruption.downtime
-attributes:
-  check_mode:
-    description: Writes nothing.
-    support: full
-  diff_mode:
-    description: Shows no change.
-    support: none
 options:
   step:
     description:
@@ -77,28 +70,6 @@ EXAMPLES = r"""
   evenkeel.k8s.private_maintenance:
     step: survey
     selector: pool=web
-"""
-
-RETURN = r"""
-nodes:
-  description: All the nodes of the pass.
-  returned: by V(survey)
-  type: list
-  elements: str
-todo:
-  description: Those that are not done, in the order in which to take them.
-  returned: by V(survey)
-  type: list
-  elements: str
-batches:
-  description: The same, in batches.
-  returned: by V(survey)
-  type: list
-  elements: list
-before:
-  description: For each node, what was on it just before the tasks.
-  returned: by V(gate)
-  type: dict
 """
 
 from typing import Any

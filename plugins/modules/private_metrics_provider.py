@@ -13,13 +13,6 @@ version_added: 1.0.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection
-attributes:
-  check_mode:
-    description: Does not wait.
-    support: full
-  diff_mode:
-    description: There is no change to show.
-    support: none
 options:
   wait:
     description: If someone else provides the API, wait until it gives node metrics, and fail if it does not.
@@ -35,23 +28,6 @@ EXAMPLES = r"""
 - name: Find out who provides the metrics API
   evenkeel.k8s.private_metrics_provider:
   register: found
-"""
-
-RETURN = r"""
-provider:
-  description: Who owns the metrics API. Null if there is none, or if it is the role's own.
-  returned: success
-  type: str
-  sample: Helm
-minor:
-  description: The minor version of Kubernetes.
-  returned: success
-  type: int
-  sample: 34
-server:
-  description: The URL of the API server.
-  returned: success
-  type: str
 """
 
 from typing import Any

@@ -7,8 +7,7 @@ DOCUMENTATION = r"""
 module: private_plan
 short_description: Save the plan of the role rebalance (private)
 version_added: 1.1.0
-author:
-  - The evenkeel.k8s developers
+author: The evenkeel.k8s developers
 description:
   - Private to this collection's roles. It may change in any release.
   - This action writes the plan of a dry run to the file that C(rebalance_save_plan) names, on the controller.

@@ -7,8 +7,7 @@ DOCUMENTATION = r"""
 module: private_report
 short_description: Write a role's report (private)
 version_added: 1.1.0
-author:
-  - The evenkeel.k8s developers
+author: The evenkeel.k8s developers
 description:
   - Private to this collection's roles. It may change in any release.
   - This action writes HTML, JSON, CSV and Markdown, in which names and messages from the cluster stay text.

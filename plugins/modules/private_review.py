@@ -7,8 +7,7 @@ DOCUMENTATION = r"""
 module: private_review
 short_description: Review the plan of the role rebalance (private)
 version_added: 1.1.0
-author:
-  - The evenkeel.k8s developers
+author: The evenkeel.k8s developers
 description:
   - Private to this collection's roles. It may change in any release.
   - This action fails if another host of the play has planned for the same cluster.

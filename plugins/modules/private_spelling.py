@@ -7,8 +7,7 @@ DOCUMENTATION = r"""
 module: private_spelling
 short_description: Refuse a misspelt role variable (private)
 version_added: 1.1.0
-author:
-  - The evenkeel.k8s developers
+author: The evenkeel.k8s developers
 description:
   - Private to this collection's roles. It may change in any release.
   - This action fails if a variable is a near miss of one of ours, and offers the right name.

@@ -7,8 +7,7 @@ DOCUMENTATION = r"""
 module: private_summary
 short_description: Show and publish a role's results (private)
 version_added: 1.1.0
-author:
-  - The evenkeel.k8s developers
+author: The evenkeel.k8s developers
 description:
   - Private to this collection's roles. It may change in any release.
   - This action prints tables, publishes the summaries, and returns as C(verdict) why the job must fail.
