@@ -29,14 +29,10 @@ extends_documentation_fragment:
   - evenkeel.k8s.disruption.moves
   - evenkeel.k8s.disruption.live
   - evenkeel.k8s.disruption.downtime
+  - evenkeel.k8s.attributes
 attributes:
   check_mode:
-    description: Can run in check mode.
-    support: full
     details: The same planner makes all its moves in a simulation, and nothing is written to the cluster.
-  diff_mode:
-    description: Returns what has changed in diff mode.
-    support: full
   idempotent:
     description: A second run changes nothing.
     support: full

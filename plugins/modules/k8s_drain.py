@@ -24,14 +24,10 @@ extends_documentation_fragment:
   - evenkeel.k8s.disruption.moves
   - evenkeel.k8s.disruption.live
   - evenkeel.k8s.disruption.downtime
+  - evenkeel.k8s.attributes
 attributes:
   check_mode:
-    description: Can run in check mode.
-    support: full
     details: The drain is simulated, and fails where the real one would fail its check. Nothing is written.
-  diff_mode:
-    description: Returns what has changed in diff mode.
-    support: full
   idempotent:
     description: A second run changes nothing.
     support: full

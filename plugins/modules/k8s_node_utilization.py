@@ -21,15 +21,8 @@ description:
 extends_documentation_fragment:
   - evenkeel.k8s.connection
   - evenkeel.k8s.scope
-attributes:
-  check_mode:
-    description: Can run in check mode.
-    support: full
-    details: It only reads, so check mode makes no difference.
-  diff_mode:
-    description: Returns what has changed in diff mode.
-    support: N/A
-    details: It changes nothing.
+  - evenkeel.k8s.attributes.read_only
+  - evenkeel.k8s.attributes
 options:
   thresholds:
     description:

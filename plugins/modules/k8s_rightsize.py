@@ -25,16 +25,12 @@ extends_documentation_fragment:
   - evenkeel.k8s.connection
   - evenkeel.k8s.disruption.live
   - evenkeel.k8s.disruption.downtime
+  - evenkeel.k8s.attributes
 attributes:
   check_mode:
-    description: Can run in check mode.
-    support: full
     details:
       - It makes the same checks, and counts the room that each planned rollout takes or frees.
       - It warns of each right that a real run would lack.
-  diff_mode:
-    description: Returns what has changed in diff mode.
-    support: full
 options:
   workloads:
     description:

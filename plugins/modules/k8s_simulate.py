@@ -23,15 +23,8 @@ extends_documentation_fragment:
   - evenkeel.k8s.scope
   - evenkeel.k8s.disruption.planning
   - evenkeel.k8s.disruption.downtime
-attributes:
-  check_mode:
-    description: Can run in check mode.
-    support: full
-    details: It only reads the cluster, so check mode makes no difference.
-  diff_mode:
-    description: Returns what has changed in diff mode.
-    support: N/A
-    details: It changes nothing.
+  - evenkeel.k8s.attributes.read_only
+  - evenkeel.k8s.attributes
 options:
   remove_nodes:
     description: The nodes that fail now, and are deleted with their pods.

@@ -21,7 +21,7 @@ def documented(module):
     for name in documentation["extends_documentation_fragment"]:
         file, _, part = name.removeprefix("evenkeel.k8s.").partition(".")
         fragment = importlib.import_module(f"plugins.doc_fragments.{file}").ModuleDocFragment
-        options |= yaml.safe_load(getattr(fragment, part.upper() or "DOCUMENTATION"))["options"]
+        options |= yaml.safe_load(getattr(fragment, part.upper() or "DOCUMENTATION")).get("options", {})
     # What a module says of an option takes the place of what a fragment says, key by key.
     return options | {name: options.get(name, {}) | own for name, own in documentation["options"].items()}
 
