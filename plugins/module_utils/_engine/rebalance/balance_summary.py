@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 from ..cluster.node import Node
-from ..cluster.quantity import CPU, MEMORY, PODS, percent
+from ..cluster.quantity import CPU, MEMORY, PODS
 from ..cluster.scope import Scope
 from ..cluster.usage import METRICS_API
 from ..planning.planner import Planner
@@ -50,13 +49,9 @@ def _node(node: Node, survey: Survey | None, use: UseMeter | None) -> Row:
     return {
         "state": survey.state(node) if survey else "normal",
         "pods": node.load(PODS),
-        "requests_percent": _percentages(node, Meter(), resources),
-        "usage_percent": _percentages(node, use, (CPU, MEMORY)) if use and not use.gap(node) else None,
+        "requests_percent": Meter().percentages(node, resources),
+        "usage_percent": use.percentages(node) if use and not use.gap(node) else None,
     }
-
-
-def _percentages(node: Node, meter: Meter, resources: Iterable[str]) -> dict[str, float]:
-    return {name: round(percent(meter.node(node, name), node.allocatable.get(name, 0)), 1) for name in resources}
 
 
 def _bounds(survey: Survey) -> Row:

@@ -34,6 +34,10 @@ class Meter:
     def node(self, node: Node, resource: str) -> int:
         return node.load(resource)
 
+    def percentages(self, node: Node, resources: Iterable[str] = (CPU, MEMORY)) -> dict[str, float]:
+        """Of what the node offers, rounded for a result."""
+        return {name: round(percent(self.node(node, name), node.allocatable.get(name, 0)), 1) for name in resources}
+
     def recent(self, node: Node, resource: str) -> list[int]:
         """The node's load in each of the last samples, the latest first."""
         return [self.node(node, resource)]

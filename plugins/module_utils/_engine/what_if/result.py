@@ -10,11 +10,12 @@ from typing import Any
 
 from ..cluster.node import Node
 from ..cluster.pod import Pod
-from ..cluster.quantity import CPU, MEMORY, PODS, percent
+from ..cluster.quantity import PODS
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..planning.moves import Move
 from ..results.tables import Table, nested_limit, tabulate
+from ..strategies.meters import Meter
 from ..wording import count, some
 from .explanation import NodeFit
 from .outcome import Outage, Outcome, Stuck
@@ -44,8 +45,7 @@ class Answers:
 
 
 def node_state(node: Node) -> Row:
-    shares = {name: round(percent(node.load(name), node.allocatable.get(name, 0)), 1) for name in (CPU, MEMORY)}
-    return {"pods": node.load(PODS), "requests_percent": shares}
+    return {"pods": node.load(PODS), "requests_percent": Meter().percentages(node)}
 
 
 def result_of(snapshot: Snapshot, scope: Scope, found: Answers, max_rows: int) -> Row:
