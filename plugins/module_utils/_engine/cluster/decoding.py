@@ -30,7 +30,7 @@ from .selectors import Labels, Raw
 from .spec import PodSpec, as_reported, decode_spec
 from .times import parse_time
 from .volumes import AttachLimits, Claim, Volume, decode_attach_limits, decode_claim, decode_volume
-from .workload import KNOWN_OWNERS, Controller, decode_controller, decode_former_owner, decode_owner
+from .workload import Controller, decode_controller, decode_former_owner, decode_owner
 
 Object = (
     Pod
@@ -63,7 +63,6 @@ _DECODERS: dict[str, Callable[[Raw], Object]] = {
     "ResourceQuota": decode_quota,
     "HorizontalPodAutoscaler": decode_autoscaler,
 }
-KINDS = frozenset({"Pod", "Deployment", *KNOWN_OWNERS, *_DECODERS})
 
 _ANNOTATIONS = (
     "evenkeel/",
@@ -113,7 +112,7 @@ class Decoder:
         self._last: tuple[object, Owner | None] = (None, None)
 
     def decode(self, kind: str, raw: Raw) -> Object:
-        """`kind` is one of KINDS."""
+        """`kind` is one of those in sources/kinds.py."""
         try:
             if kind == "Pod":
                 return self._pod(raw)

@@ -12,7 +12,7 @@ from .evictor import DEFAULT_EVICTOR, OWN_ARGUMENTS, read_evictor
 from .migration import MIGRATION_CONTROLLER, SHARED_FLAGS, MigrationSettings, read_controller
 from .model import Evictor, Policy, Profile
 from .plugins import LACKING, STRATEGY_POINTS, Listed, PluginConfig, check_known, check_point
-from .providers import check_providers, read_providers
+from .providers import read_providers
 
 KIND = "DeschedulerConfiguration"
 
@@ -53,21 +53,12 @@ def read(top: Fields) -> Policy:
         grace_periods.add(grace_period)
     if len(grace_periods) > 1:
         top.note("profiles", "they differ in defaultDeleteOptions.gracePeriodSeconds, so each pod keeps its own")
-    total, per_node, per_namespace = map(top.integer, v1alpha2.LIMITS)
     policy = Policy(
         profiles=tuple(profiles.values()),
         nodes=top.selector("nodeSelector"),
-        max_total=total,
-        max_per_node=per_node,
-        max_per_namespace=per_namespace,
         grace_period=grace_periods.pop() if len(grace_periods) == 1 else None,
-        prometheus=providers.prometheus,
     )
-    top.close(_HOMES)
-    if not top.has("profiles"):
-        top.missing("profiles")
-    check_providers(top, providers, policy.strategies)
-    return policy
+    return v1alpha2.finish(policy, top, providers, _HOMES)
 
 
 def _profile(entry: Fields, name: str, dry_run: bool) -> tuple[Profile, int | None]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..config.fields import Fields
 from ..strategies.table import STRATEGIES
 from .evictor import DEFAULT_EVICTOR, OWN_ARGUMENTS, read_evictor
 from .model import Policy, Profile
 from .plugins import STRATEGY_POINTS, Listed, PluginConfig, check_point
-from .providers import check_providers, read_providers
+from .providers import Providers, check_providers, read_providers
 
 API_VERSION = "descheduler/v1alpha2"
 KIND = "DeschedulerPolicy"
@@ -47,22 +48,25 @@ HOMES = {
 
 def read(top: Fields, homes: Mapping[str, str] = HOMES) -> Policy:
     entries, providers = top.sections("profiles"), read_providers(top)
-    total, per_node, per_namespace = map(top.integer, LIMITS)
     policy = Policy(
         profiles=tuple(_profile(entry, number, homes) for number, entry in enumerate(entries, 1)),
         nodes=top.selector_text("nodeSelector"),
-        max_total=total,
-        max_per_node=per_node,
-        max_per_namespace=per_namespace,
         grace_period=top.integer("gracePeriodSeconds"),
         report_failures=top.flag("evictionFailureEventNotification"),
-        prometheus=providers.prometheus,
     )
+    return finish(policy, top, providers, homes)
+
+
+def finish(policy: Policy, top: Fields, providers: Providers, homes: Mapping[str, str]) -> Policy:
+    """Add what Koordinator's dialect states alike, and refuse any key that is left."""
+    total, per_node, per_namespace = map(top.integer, LIMITS)
     top.close(homes)
     if not top.has("profiles"):
         top.missing("profiles")
     check_providers(top, providers, policy.strategies)
-    return policy
+    return replace(
+        policy, max_total=total, max_per_node=per_node, max_per_namespace=per_namespace, prometheus=providers.prometheus
+    )
 
 
 def _profile(entry: Fields, number: int, homes: Mapping[str, str]) -> Profile:

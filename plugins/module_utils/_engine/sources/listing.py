@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -34,7 +34,7 @@ class Source:
     listings: dict[str, Listing] = field(default_factory=dict)  # by kind
 
 
-def open_cluster(options: Mapping[str, Any], needs: Needs | Collection[str]) -> Source:
+def open_cluster(options: Mapping[str, Any], needs: Needs) -> Source:
     if options.get("snapshot"):
         return open_dump(options["snapshot"])
     return read_cluster(connect(options), needs)
@@ -44,12 +44,8 @@ def open_dump(path: str) -> Source:
     return Source(read_snapshot(path), None, f"snapshot:{path}")
 
 
-def read_cluster(
-    api: Api, needs: Needs | Collection[str], needed: Collection[str] = (), extra: Collection[str] = ()
-) -> Source:
+def read_cluster(api: Api, needs: Needs) -> Source:
     """A kind that we may not list, and that is not required, is noted in `Snapshot.denied`."""
-    if not isinstance(needs, Needs):
-        needs = Needs(frozenset(needs), frozenset({"Node", "Pod", *needed}), frozenset(extra))
     source = Source(Snapshot(api.clock.now()), api, api.server)
     snapshot, decoder = source.snapshot, Decoder()
 
