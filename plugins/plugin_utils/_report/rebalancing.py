@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._engine.planning.moves import DEFAULT_METHOD
 from .nodes import extremes_first, node_states, resources
 from .results import Results, Row
 from .table import TextTable
@@ -51,13 +52,13 @@ def nodes(results: Results, most: int | None = None) -> TextTable:
 
 def moves(result: Row) -> TextTable:
     dry = result["summary"]["dry_run"]
-    surged = any(move.get("method") == "surge" for move in result["moves"])
+    show_method = any(move["method"] != DEFAULT_METHOD for move in result["moves"])
     rows = [
         [
             subject(move),
             move["from_node"] or "-",
             (move["to_node"] if move["outcome"] == "planned" else move["landed_on"]) or "-",
-            move["method"] if surged else "",
+            move["method"] if show_method else "",
             "" if dry else move["outcome"],
             "yes" if move["downtime"] else "",
             move["reason"] + (f" ({move['note']})" if move.get("note") else ""),

@@ -68,11 +68,13 @@ def _rightsizing(results: Results) -> list[list[str]]:
 
 def _message(result: Row) -> list[str]:
     """Without its advice. With nothing to do, it has a clause for each strategy."""
-    message: str = result["summary"]["message"]
-    for advice in reversed(result["summary"]["advice"]):
+    summary = result["summary"]
+    message: str = summary["message"]
+    for advice in reversed(summary["advice"]):
         message = message.removesuffix(f" {advice['message']}")
+    idle = not (result["moves"] or summary["stopped"] or summary["unresolved"] or summary["kept"])
     start, _, clauses = message.partition(": ")
-    if start == "Nothing to do" and "; " in clauses:
+    if idle and "; " in clauses:
         return [f"{start}:", *(f"  {clause}" for clause in clauses.removesuffix(".").split("; "))]
     return [message]
 

@@ -31,7 +31,7 @@ def plan_text(results: Results) -> str:
         "planned_at": results.time,
         "message": result["summary"]["message"],
         **({"truncated": {"moves": cut}} if (cut := result["truncated"].get("moves")) else {}),
-        "moves": [{field: move[field] for field in _SHOWN if field in move} for move in result["moves"]],
+        "moves": [{field: move[field] for field in _SHOWN} for move in result["moves"]],
     }
     return _HEADING + yaml.safe_dump(_plain(document), sort_keys=False, width=sys.maxsize)
 

@@ -26,8 +26,8 @@ def stats(results: Results) -> dict[str, Any]:
 
 def _approvable(plan: Row) -> Row:
     """No more than approved_plan reads."""
-    moves = [{field: move[field] for field in _APPROVED if field in move} for move in plan["moves"]]
-    return {"cluster": plan.get("cluster"), "moves": moves, "truncated": plan.get("truncated") or {}}
+    moves = [{field: move[field] for field in _APPROVED} for move in plan["moves"]]
+    return {"cluster": plan["cluster"], "moves": moves, "truncated": plan["truncated"]}
 
 
 def without_templates(value: Any) -> Any:

@@ -48,6 +48,18 @@ def test_every_real_eviction_is_printed_with_where_it_landed_and_what_went_wrong
     assert len(printed) == steps["planned"]["summary"]["moves"] > 50
 
 
+@pytest.mark.parametrize(("method", "shown"), [("evict", False), ("surge", True), ("hand_over", True)])
+def test_the_moves_name_their_methods_unless_all_are_evictions(tmp_path, method, shown):
+    steps = registered(tainted(), tmp_path)
+    steps["planned"]["moves"][0]["method"] = method
+
+    found = Results.read(steps)
+
+    assert any(" METHOD " in line for line in result_lines(found)) == shown
+    assert (f"| {method} |" in html.unescape(content(found, "rebalance.md"))) == shown
+    assert (f"<td>{method}</td>" in content(found, "rebalance.html")) == shown
+
+
 def test_a_real_run_that_fails_at_once_is_not_reported_as_its_plan(tmp_path):
     steps = registered(tainted(), tmp_path) | {"rebalanced": {"failed": True, "msg": "no right to the Lease"}}
 
