@@ -12,7 +12,8 @@
   pre_tasks:
     - name: Check the spelling of the second role's variables before the first changes anything
       tags: [descheduler]
-      evenkeel.k8s.private_spelling:
+      evenkeel.k8s.private_role:
+        step: spelling
         prefixes: [descheduler_]
   roles:
     - role: evenkeel.k8s.metrics_server

@@ -10,7 +10,8 @@
 
 - name: Check the spelling of the variables
   tags: *any_step
-  evenkeel.k8s.private_spelling:
+  evenkeel.k8s.private_role:
+    step: spelling
     prefixes: [audit_]
 
 - name: Do the job
@@ -37,7 +38,8 @@
   always:
     - name: Show and publish the result
       tags: *any_step
-      evenkeel.k8s.private_summary:
+      evenkeel.k8s.private_role:
+        step: summary
         role: audit
       register: __audit_summary
 

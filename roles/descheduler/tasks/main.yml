@@ -1,6 +1,7 @@
 ---
 - name: Check the spelling of the variables
-  evenkeel.k8s.private_spelling:
+  evenkeel.k8s.private_role:
+    step: spelling
     prefixes: [descheduler_]
 
 - name: Validate and convert the descheduler's policy

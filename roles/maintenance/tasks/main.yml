@@ -1,7 +1,8 @@
 ---
 - name: Check the spelling of the variables
   any_errors_fatal: true
-  evenkeel.k8s.private_spelling:
+  evenkeel.k8s.private_role:
+    step: spelling
     prefixes: [maintenance_]
 
 - name: Maintain the nodes

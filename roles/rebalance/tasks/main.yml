@@ -16,7 +16,8 @@
 
 - name: Check the spelling of the variables
   tags: *any_step
-  evenkeel.k8s.private_spelling:
+  evenkeel.k8s.private_role:
+    step: spelling
     prefixes: >-
       {{ ['rebalance_', 'audit_checks', 'audit_fail_on', 'audit_prometheus']
          + (['descheduler_'] if __rebalance_settings.descheduler else []) }}
@@ -60,14 +61,16 @@
   always:
     - name: Show and publish the result
       tags: *any_step
-      evenkeel.k8s.private_summary:
+      evenkeel.k8s.private_role:
+        step: summary
         role: rebalance
       register: __rebalance_summary
 
     - name: Save the plan
       tags: [rebalance]
       when: __rebalance_settings.plan_file is truthy
-      evenkeel.k8s.private_plan:
+      evenkeel.k8s.private_role:
+        step: save
 
     # A report describes a run and is no part of it: it is written in check mode too, and never counts as a change.
     - name: Write the report

@@ -35,6 +35,7 @@
       failed_when: __rebalance_planned.summary is undefined
 
     - name: Review the plan
-      evenkeel.k8s.private_review:
+      evenkeel.k8s.private_role:
+        step: review
         show: "{{ __rebalance_settings.preview and not ansible_check_mode }}"
       register: __rebalance_reviewed

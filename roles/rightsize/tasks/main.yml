@@ -8,7 +8,8 @@
     __rightsize_resized: {}
 
 - name: Check the spelling of the variables
-  evenkeel.k8s.private_spelling:
+  evenkeel.k8s.private_role:
+    step: spelling
     prefixes: >-
       {{ ['rightsize_', 'audit_prometheus']
          + (['rebalance_'] if __rightsize_settings.apply and __rightsize_settings.rebalance else []) }}
@@ -37,7 +38,8 @@
       when: __rightsize_settings.apply or __rightsize_settings.output_dir is truthy
       block:
         - name: Show the suggestions
-          evenkeel.k8s.private_summary:
+          evenkeel.k8s.private_role:
+            step: summary
             role: rightsize
 
         # Ansible prints the whole result of a failed task. So one that has a summary passes here, and fails at the end.
@@ -49,7 +51,8 @@
 
   always:
     - name: Show and publish the result
-      evenkeel.k8s.private_summary:
+      evenkeel.k8s.private_role:
+        step: summary
         role: rightsize
       register: __rightsize_summary
 

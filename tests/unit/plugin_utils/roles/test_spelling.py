@@ -51,7 +51,7 @@ def test_every_role_checks_its_variables_before_it_does_anything(role):
     tasks = yaml.safe_load((CHECKOUT / f"roles/{role}/tasks/main.yml").read_text())
 
     first = next(task for task in tasks if "ansible.builtin.set_fact" not in task)
-    assert f"{role}_" in str(first["evenkeel.k8s.private_spelling"]["prefixes"])
+    assert f"{role}_" in str(first["evenkeel.k8s.private_role"]["prefixes"])
 
 
 def test_other_names_are_the_users():
