@@ -51,7 +51,9 @@ def assert_works(lab, user, collection):
         play("rebalance")
     assert seen.evicted
     assert all(lab.placement().values())
-    assert "20 pods in 5 workloads" in play("audit")
+    assert "20 pods in 5 workloads" in play("audit", "--extra-vars", f"audit_report_dir={collection.parent}/reports")
+    [page] = collection.parent.glob("reports/*/audit.html")
+    assert "<b>new-2</b>" in page.read_text()
     assert "For suggestions" in play("rightsize")
     assert {"APIService", "CronJob"} <= set(re.findall(r"kind: (\w+)", play("install", "--check", "--diff")))
     tasks = collection.parent / "patch.yml"
