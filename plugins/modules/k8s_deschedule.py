@@ -409,7 +409,6 @@ cluster:
   type: str
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
 from ..module_utils._argument_specs import (
@@ -419,10 +418,11 @@ from ..module_utils._argument_specs import (
     PLANNING_SPEC,
     PROMETHEUS_SPEC,
     SCOPE_SPEC,
+    Spec,
 )
 from ..module_utils._engine.rebalance.command import deschedule
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **SCOPE_SPEC,
     **PLANNING_SPEC,
     **MOVES_SPEC,

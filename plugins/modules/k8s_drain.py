@@ -238,7 +238,6 @@ cluster:
   type: str
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
 from ..module_utils._argument_specs import (
@@ -247,10 +246,11 @@ from ..module_utils._argument_specs import (
     MOVES_SPEC,
     PLANNING_SPEC,
     SNAPSHOT_SPEC,
+    Spec,
 )
 from ..module_utils._engine.drain.command import drain
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **SNAPSHOT_SPEC,
     **PLANNING_SPEC,
     **MOVES_SPEC,

@@ -261,13 +261,12 @@ cluster:
   version_added: 1.1.0
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import SCOPE_SPEC
+from ..module_utils._argument_specs import SCOPE_SPEC, Spec
 from ..module_utils._engine.utilization.command import node_utilization
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **SCOPE_SPEC,
     "thresholds": {"type": "dict"},
     "target_thresholds": {"type": "dict"},

@@ -331,13 +331,12 @@ server:
   type: str
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import PROMETHEUS_SPEC, SCOPE_SPEC
+from ..module_utils._argument_specs import PROMETHEUS_SPEC, SCOPE_SPEC, Spec
 from ..module_utils._engine.audit.command import qos_audit
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **SCOPE_SPEC,
     "checks": {"type": "list", "elements": "str"},
     "tighten_memory_limits": {"type": "bool", "default": False},

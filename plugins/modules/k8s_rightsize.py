@@ -166,13 +166,12 @@ server:
   type: str
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC
+from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC, Spec
 from ..module_utils._engine.rightsize.command import rightsize
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **LIVE_SPEC,
     **DOWNTIME_SPEC,
     "workloads": {"type": "list", "elements": "dict", "required": True},

@@ -242,13 +242,12 @@ server:
   type: str
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import DOWNTIME_SPEC, PLANNING_SPEC, SCOPE_SPEC
+from ..module_utils._argument_specs import DOWNTIME_SPEC, PLANNING_SPEC, SCOPE_SPEC, Spec
 from ..module_utils._engine.what_if.command import simulate
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **SCOPE_SPEC,
     **PLANNING_SPEC,
     **DOWNTIME_SPEC,

@@ -72,14 +72,13 @@ EXAMPLES = r"""
     selector: pool=web
 """
 
-from typing import Any
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC
+from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC, Spec
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.maintenance.command import maintenance
 
-ARGUMENT_SPEC: dict[str, Any] = {
+ARGUMENT_SPEC: Spec = {
     **LIVE_SPEC,
     **DOWNTIME_SPEC,
     "step": {"type": "str", "required": True, "choices": ["survey", "cordon", "gate", "finish", "conclude"]},
