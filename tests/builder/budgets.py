@@ -6,7 +6,9 @@ from collections import defaultdict
 from .pod_status import is_ready
 
 
-def _selects(selector, labels):
+def selects(selector, labels):
+    """Whether a raw label selector matches these labels."""
+
     def holds(test):
         found = labels.get(test["key"]) in test["values"] if test.get("values") else test["key"] in labels
         return found == (test["operator"] in ("In", "Exists"))
@@ -30,7 +32,7 @@ def count_budgets(budgets, objects):
     for budget in budgets:
         spec = budget["spec"]
         near = pods[budget["metadata"]["namespace"], spec["selector"].get("matchLabels", {}).get("app")]
-        covered = [pod for pod in near if _selects(spec["selector"], pod["metadata"].get("labels", {}))]
+        covered = [pod for pod in near if selects(spec["selector"], pod["metadata"].get("labels", {}))]
         if isinstance(budget.get("status", _Counted()), _Counted):
             budget["status"] = _budget_status(spec, covered, scales)
 

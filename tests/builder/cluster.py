@@ -63,6 +63,10 @@ class Cluster:
         self._objects.append(raw)
         return raw
 
+    def remove(self, raw):
+        self._objects.remove(raw)
+        return raw
+
     def namespace(self, name, labels=None):
         raw = self._object("Namespace", name, labels={"kubernetes.io/metadata.name": name, **(labels or {})})
         self._namespaces[name] = raw
@@ -150,8 +154,8 @@ class Cluster:
     def replicaset(self, name, on=None, **options):
         return self._workload("ReplicaSet", name, name, on, {}, **options)
 
-    def statefulset(self, name, on=None, parallel=False, claim=None, **options):
-        """`claim` names a volume, for which each pod gets a claim of its own, bound in its node's zone."""
+    def statefulset(self, name, on=None, parallel=False, claim=None, local=False, **options):
+        """`claim` names a volume, of which each pod gets its own: in its node's zone, or if `local` on its node."""
         made = self._workload("StatefulSet", name, name, on, {}, **options)
         revision = f"{name}-{_revision(name)}"
         made.owner["spec"].update(
@@ -172,7 +176,7 @@ class Cluster:
                 "apps.kubernetes.io/pod-index": str(index),
             }
         if claim:
-            self._give_claims(made, claim)
+            self._give_claims(made, claim, local)
         return made
 
     def daemonset(self, name, on=None, **options):
@@ -269,13 +273,14 @@ class Cluster:
         self.add(volume | {"status": {"phase": "Bound"}})
         return self.add(claim)
 
-    def _give_claims(self, statefulset, name):
+    def _give_claims(self, statefulset, name, local):
         request = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         statefulset.owner["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": name}, "spec": request}]
         for pod in statefulset.pods:
             metadata, spec = pod["metadata"], pod["spec"]
             claim = f"{name}-{metadata['name']}"
-            self.volume(claim, metadata["namespace"], zone=self._zones.get(spec.get("nodeName")))
+            node = spec.get("nodeName")
+            self.volume(claim, metadata["namespace"], **({"node": node} if local else {"zone": self._zones.get(node)}))
             spec["volumes"] = [{"name": name, "persistentVolumeClaim": {"claimName": claim}}, *spec.get("volumes", ())]
 
     def _uid(self):

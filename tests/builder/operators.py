@@ -1,5 +1,6 @@
-"""Pods that an operator makes itself, so that they have an owner and no template."""
+"""Objects that an operator makes itself. Its pods have an owner and no template."""
 
+import uuid
 from itertools import zip_longest
 
 
@@ -11,3 +12,11 @@ def operated(c, name, on, roles=(), **shape):
         pods.append(c.pod(f"{name}-{index}", on=node, labels={"app": name} | ({"role": role} if role else {}), **shape))
         pods[-1]["metadata"]["ownerReferences"] = [owner]
     return pods
+
+
+def owned(raw, api_version, kind, name, controller=True):
+    """Make a custom resource the object's owner, and return the object. The resource itself is not added."""
+    uid = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{api_version}/{kind}/{raw['metadata']['namespace']}/{name}"))
+    owner = {"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": controller}
+    raw["metadata"]["ownerReferences"] = [owner]
+    return raw
