@@ -126,14 +126,8 @@ def _loss(row: Row) -> list[object]:
     examples += [f"{subject(workload)} stays down" for workload in row["workloads"] if not workload["recovers"]]
     examples += [f"{subject(pod)}: {pod['reason']}" for pod in row["pods"]]
     examples += [f"{subject(workload)} goes down" for workload in row["workloads"]]
-    return [
-        row["name"],
-        row["nodes"],
-        _yes(row["survives"]),
-        row["unschedulable"],
-        row["outages"],
-        next(iter(examples), None),
-    ]
+    figures = [row["nodes"], _yes(row["survives"]), row["unschedulable"], row["outages"]]
+    return [row["name"], *figures, next(iter(examples), None)]
 
 
 def _verdict(row: Row) -> list[object]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import and_, or_
 
 from ..cluster.census import Census, DomainCounts
 from ..cluster.constraints import PodTerm
@@ -23,10 +25,7 @@ class Affinity:
         self._filters = filters
 
     def near(self, pods: Iterable[Pod], key: str) -> NodeSet:
-        result = 0
-        for pod in pods:
-            result |= self._filters.around(pod.node, key)
-        return result
+        return reduce(or_, (self._filters.around(pod.node, key) for pod in pods), 0)
 
     def companions(self, pod: Pod) -> list[Pod]:
         """The pods that match all of its required affinity terms."""
@@ -46,10 +45,7 @@ class Affinity:
         if not any(reach) and all(self._snapshot.term_matches(term, pod) for term in terms):
             # The first of a group that keeps together may go anywhere.
             reach = [self._filters.labelled(term.topology_key) for term in terms]
-        result = self._snapshot.nodes.all
-        for nodes in reach:
-            result &= nodes
-        return result
+        return reduce(and_, reach, self._snapshot.nodes.all)
 
     def selected(self, term: PodTerm) -> DomainCounts:
         """The pods that a term selects, terminating ones included, in each of its domains."""

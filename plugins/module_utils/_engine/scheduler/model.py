@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import and_
 
 from ..cluster.features import GANG_FIELDS
 from ..cluster.node import Node
-from ..cluster.nodeset import Column, NodeSet
+from ..cluster.nodeset import Column, Nodes, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
@@ -16,7 +17,7 @@ from .affinity import Affinity
 from .faults import Fault, FaultKind
 from .images import Images
 from .nodes import NodeFilters
-from .ports import HostPorts
+from .ports import port_doubt, port_taken
 from .profile import ALWAYS_SCORED, DEFAULT_PROFILES, INFERRED_PROFILES, Profiles, SchedulerProfile
 from .ranking import Ranking
 from .resources import Balance, falls_with_load, resource_score
@@ -26,6 +27,7 @@ from .tiers import Tiers, add, rescale, tally
 from .versions import (
     BACKS_RESOURCES_WITH_CLAIMS,
     SCORES_CHANGE_IN_BALANCE,
+    SEES_SIDECAR_PORTS,
     SKIPS_BEST_EFFORT,
     version_warning,
 )
@@ -50,10 +52,11 @@ class Scheduler:
         self.spreading = Spreading(snapshot, self.filters)
         self.affinity = Affinity(snapshot, self.filters)
         self._volumes = Volumes(snapshot, self.filters)
-        self._ports = HostPorts(snapshot)
         self._images = Images(snapshot.nodes, self.version)
-        self._free: dict[str, Column] = {}
-        self._bounds: dict[tuple[SchedulerProfile, Balance, bool], Column | None] = {}
+        # Each column is made when it is first asked for, and follows the nodes from then on.
+        self.free = cache(lambda resource: Column(snapshot.nodes, partial(_free, resource)))
+        self._size = cache(lambda resource: Column(snapshot.nodes, lambda node: node.allocatable.get(resource, 0)))
+        self._bound = cache(partial(_bound, snapshot.nodes))
 
     def has_profile(self, pod: Pod) -> bool:
         return pod.spec.scheduler in self._profiles
@@ -88,7 +91,7 @@ class Scheduler:
             for resource in spec.requests:
                 if "/" in resource and not self.filters.offering(resource):
                     return f"no node lists {resource}, and we cannot tell whether a DeviceClass provides it"
-        if spec.ports and (doubt := self._ports.doubt(spec)):
+        if spec.ports and (doubt := port_doubt(self._snapshot, spec)):
             return doubt
         if spec.gated:
             return "a new pod would wait behind a scheduling gate"
@@ -111,8 +114,9 @@ class Scheduler:
             yield Fault(FaultKind.FEATURE, feature), self.filters.declaring(feature)
         if pod.claims:
             yield from self._volumes.checks(pod)
-        if spec.ports:
-            yield from self._ports.checks(spec)
+        for port in spec.ports:
+            taken = port_taken(self._snapshot, port, sidecars=self.version >= SEES_SIDECAR_PORTS)
+            yield Fault(FaultKind.HOST_PORT, str(port.port)), ~taken
         for resource, amount in spec.requests.items():
             yield _short_of(resource), self.free(resource).at_least(amount)
         for skew in self.spreading.skews(pod, self.spreading.constraints(pod, profile, hard=True)):
@@ -155,11 +159,6 @@ class Scheduler:
         """Its faults in words, such as "a cordoned, 3 nodes short of cpu"."""
         return ", ".join(f"{self._nodes.describe(nodes)} {fault}" for fault, nodes in self.faults(pod, among))
 
-    def free(self, resource: str) -> Column:
-        if resource not in self._free:
-            self._free[resource] = Column(self._nodes, partial(_free, resource))
-        return self._free[resource]
-
     def with_room(self, spec: PodSpec, among: NodeSet) -> NodeSet:
         """Those of these nodes that have enough of each resource free, whatever the other filters say."""
         for name, amount in spec.requests.items():
@@ -174,18 +173,7 @@ class Scheduler:
 
     def large_enough(self, spec: PodSpec) -> NodeSet:
         """The nodes that would have room for it if they were empty."""
-        nodes = self._nodes.all
-        for name, amount in spec.requests.items():
-            sizes = self.filters.remember(("allocatable", name), partial(self._sizes, name))
-            nodes &= sum(members for size, members in sizes.items() if size >= amount)
-        return nodes
-
-    def _sizes(self, resource: str) -> dict[int, NodeSet]:
-        sizes: dict[int, NodeSet] = {}
-        for node in self._nodes:
-            size = node.allocatable.get(resource, 0)
-            sizes[size] = sizes.get(size, 0) | node.bit
-        return sizes
+        return reduce(and_, (self._size(name).at_least(n) for name, n in spec.requests.items()), self._nodes.all)
 
     def rank(self, pod: Pod, feasible: NodeSet) -> Ranking:
         """`feasible` is not empty."""
@@ -232,18 +220,9 @@ class Scheduler:
             return Balance.SKIPPED
         return Balance.CHANGE if self.version >= SCORES_CHANGE_IN_BALANCE else Balance.RESULT
 
-    def _bound(self, profile: SchedulerProfile, balance: Balance, understated: bool) -> Column | None:
-        key = (profile, balance, understated)
-        if key not in self._bounds:
-            ceiling = partial(resource_score(profile, {}, {}, balance).ceiling, understated=understated)
-            self._bounds[key] = Column(self._nodes, ceiling) if falls_with_load(profile) else None
-        return self._bounds[key]
-
     def _soft_taints(self, spec: PodSpec) -> list[tuple[float, NodeSet]]:
-        taints = self._nodes.taints.items()
-        return [
-            (1, nodes) for t, nodes in taints if t.effect == PREFER_NO_SCHEDULE and not tolerates(spec.tolerations, t)
-        ]
+        soft = (taint for taint in self._nodes.taints if taint.effect == PREFER_NO_SCHEDULE)
+        return [(1, self._nodes.taints[taint]) for taint in soft if not tolerates(spec.tolerations, taint)]
 
     def _preference_scores(self, spec: PodSpec, profile: SchedulerProfile, feasible: NodeSet) -> Tiers:
         terms = spec.preferred_nodes + profile.added_preferred_nodes
@@ -256,3 +235,8 @@ class Scheduler:
 
 def _free(resource: str, node: Node) -> int:
     return node.allocatable.get(resource, 0) - node.requested.get(resource, 0)
+
+
+def _bound(nodes: Nodes, profile: SchedulerProfile, balance: Balance, understated: bool) -> Column | None:
+    ceiling = partial(resource_score(profile, {}, {}, balance).ceiling, understated=understated)
+    return Column(nodes, ceiling) if falls_with_load(profile) else None

@@ -32,13 +32,13 @@ class Placer:
     """Chooses a node for a pod, and books the pod there. To take that back, work in a transaction of the snapshot."""
 
     def __init__(self, snapshot: Snapshot, scheduler: Scheduler) -> None:
-        self._snapshot = snapshot
-        self._scheduler = scheduler
+        self.snapshot = snapshot
+        self.scheduler = scheduler
         self.preemption = Preemption(snapshot, scheduler)
 
     def place(self, pod: Pod, among: NodeSet = ANY, choose: Choice | None = None) -> Node | None:
         """Books it on one of these nodes, by default the best. Returns None if it fits on none without preemption."""
-        if not (feasible := self._scheduler.feasible(pod) & among):
+        if not (feasible := self.scheduler.feasible(pod) & among):
             return None
         node = (choose or self.best)(pod, feasible)
         self.book(pod, node)
@@ -46,22 +46,22 @@ class Placer:
 
     def best(self, pod: Pod, feasible: NodeSet, chance: Random | None = None) -> Node:
         """The node with the highest score. Among equals, `chance` decides, and without it the first is taken."""
-        ranking = self._scheduler.rank(pod, feasible)
+        ranking = self.scheduler.rank(pod, feasible)
         if chance:
-            return chance.choice(list(self._snapshot.nodes.among(ranking.best(feasible)[1])))
+            return chance.choice(list(self.snapshot.nodes.among(ranking.best(feasible)[1])))
         return ranking.winner(feasible)
 
     def first(self, pod: Pod, feasible: NodeSet) -> Node:
         """Saves the scoring, where it matters only whether pods fit."""
-        return next(self._snapshot.nodes.among(feasible))
+        return next(self.snapshot.nodes.among(feasible))
 
     def book(self, pod: Pod, node: Node) -> None:
         """As it will be once it has started."""
-        self._snapshot.put(pod.booked(node.name, "Running", ready=True))
+        self.snapshot.put(pod.booked(node.name, "Running", ready=True))
 
     def seat(self, pending: Pod, node: str) -> None:
         """Holds its room for a pod that the scheduler has yet to bind."""
-        self._snapshot.put(pending.booked(node, ASSUMED, ready=False))
+        self.snapshot.put(pending.booked(node, ASSUMED, ready=False))
 
     def seat_pending(self, except_for: Container[str] = ()) -> dict[Pod, str]:
         """Gives each pending pod the room that it is about to take. Returns them as they were, with their nodes."""
@@ -71,8 +71,8 @@ class Placer:
             if pending.spec in hopeless or pending.uid in except_for:
                 continue
             node = pending.nominated
-            if not node and not self._scheduler.doubt(pod := self._snapshot.as_scheduled(pending)):
-                if feasible := self._scheduler.feasible(pod):
+            if not node and not self.scheduler.doubt(pod := self.snapshot.as_scheduled(pending)):
+                if feasible := self.scheduler.feasible(pod):
                     node = self.best(pod, feasible).name
                 elif not pod.claims:
                     hopeless.add(pending.spec)
@@ -83,8 +83,8 @@ class Placer:
 
     def _small_enough(self) -> list[Pod]:
         """Pods are seated after every move, so those that are too large for any node's room are ruled out cheaply."""
-        pods = list(self._snapshot.pending.values())
+        pods = list(self.snapshot.pending.values())
         for name in (CPU, MEMORY) if pods else ():
-            most = self._scheduler.most_free(name)
+            most = self.scheduler.most_free(name)
             pods = [pod for pod in pods if pod.nominated or pod.spec.requests.get(name, 0) <= most]
         return pods

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from enum import Enum, auto
 from functools import cache
 from itertools import pairwise
@@ -105,14 +106,8 @@ class ResourceScore:
             for name, amount in self._balance
             if (allocatable := node.allocatable.get(name))
         ]
-        if len(shares) == 2:
-            deviation = abs(shares[0] - shares[1]) / 2
-        elif len(shares) > 2:
-            mean = sum(shares) / len(shares)
-            deviation = math.sqrt(sum((share - mean) ** 2 for share in shares) / len(shares))
-        else:
-            deviation = 0
-        return int((1 - deviation) * 100)
+        # The scheduler has a formula of its own for two, which rounds differently.
+        return int((1 - (abs(shares[0] - shares[1]) / 2 if len(shares) == 2 else deviation(shares))) * 100)
 
 
 class _UsualScore(ResourceScore):
@@ -180,3 +175,11 @@ def falls_with_load(profile: SchedulerProfile) -> bool:
         and sorted(profile.balanced_resources) == sorted(default.balanced_resources)
         and profile.weights["NodeResourcesFit"] >= profile.weights["NodeResourcesBalancedAllocation"]
     )
+
+
+def deviation(values: Sequence[float]) -> float:
+    """The population standard deviation. `statistics` would take fifty times as long."""
+    if not values:
+        return 0.0
+    mean = sum(values) / len(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / len(values))

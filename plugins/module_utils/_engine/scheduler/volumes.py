@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from ..cluster.node import Node
 from ..cluster.nodeset import Column, NodeSet
@@ -23,7 +23,7 @@ class Volumes:
     def __init__(self, snapshot: Snapshot, filters: NodeFilters) -> None:
         self._snapshot = snapshot
         self._filters = filters
-        self._free_slots: dict[str, Column] = {}
+        self._free_slots = cache(lambda driver: Column(snapshot.nodes, partial(self._slots, driver)))
 
     def doubt(self, pod: Pod) -> str | None:
         if pod.spec.opaque_volumes:
@@ -74,9 +74,7 @@ class Volumes:
         )
 
     def _attachable(self, namespace: str, driver: str, claims: list[str]) -> NodeSet:
-        if driver not in self._free_slots:
-            self._free_slots[driver] = Column(self._snapshot.nodes, partial(self._slots, driver))
-        free = self._free_slots[driver]
+        free = self._free_slots(driver)
         nodes = free.at_least(len(claims))
         attached = Counter(
             node

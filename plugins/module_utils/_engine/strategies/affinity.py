@@ -51,9 +51,6 @@ class UnmetPreference(PodProblem):
 
     strategy: AffinityStrategy
 
-    def __init__(self, strategy: AffinityStrategy, pod: Pod) -> None:
-        super().__init__(strategy, pod, strategy.unmet_preference)
-
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         better = self.strategy.allowed(old, new) & self.strategy.better(old, new)
         return Destinations(better, "that it prefers can take it", overrides_balance=True)

@@ -133,8 +133,7 @@ class _Below(Problem):
     node: Node
 
     def __init__(self, strategy: Band, node: Node, supply: _Supply) -> None:
-        self.strategy = strategy
-        self.node = node
+        super().__init__(strategy, node)
         self._supply, self._survey = supply, supply.survey
         self.family = supply
 

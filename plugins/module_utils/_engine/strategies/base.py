@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import reduce
+from operator import or_
 from types import MappingProxyType
 from typing import ClassVar, NamedTuple, Self
 
@@ -133,6 +135,9 @@ class Problem(ABC):
     # Problems have the same one where a pod is of use on the same nodes, whichever of them it moves for.
     family: object = None
 
+    def __init__(self, strategy: Strategy, node: Node | None = None) -> None:
+        self.strategy, self.node = strategy, node
+
     @abstractmethod
     def describe(self) -> str | None:
         """What is wrong, or None once it is mended."""
@@ -194,10 +199,7 @@ class Strategy(ABC):
 
     def allowed(self, old: Pod, new: Pod) -> NodeSet:
         """The nodes that none of its vetoes names."""
-        nodes = ANY
-        for veto in self.vetoes(old, new):
-            nodes &= ~veto.nodes
-        return nodes
+        return ~reduce(or_, (veto.nodes for veto in self.vetoes(old, new)), 0)
 
     def commit(self, remedy: Remedy) -> None:
         """The planner is about to start one of its remedies."""
@@ -241,9 +243,8 @@ class PodProblem(Problem):
     pod: Pod
 
     def __init__(self, strategy: Strategy, pod: Pod, diagnose: Callable[[Pod], str | None]) -> None:
-        self.strategy = strategy
+        super().__init__(strategy, strategy.context.snapshot.nodes[pod.node] if pod.node else None)
         self.pod, self.namespace = pod, pod.namespace
-        self.node = strategy.context.snapshot.nodes[pod.node] if pod.node else None
         self._diagnose = diagnose
 
     def describe(self) -> str | None:

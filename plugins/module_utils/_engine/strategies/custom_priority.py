@@ -83,7 +83,7 @@ class _EarlyNode(Problem):
     node: Node
 
     def __init__(self, strategy: CustomPriority, node: Node, tier: str, later: list[NodeSet]) -> None:
-        self.strategy, self.node = strategy, node
+        super().__init__(strategy, node)
         self._tier, self._later = tier, later
 
     def _pods(self) -> list[Pod]:

@@ -82,8 +82,7 @@ class _Duplicates(Problem):
     node: Node
 
     def __init__(self, strategy: RemoveDuplicates, node: Node, example: Pod) -> None:
-        self.strategy = strategy
-        self.node = node
+        super().__init__(strategy, node)
         self._example, self.namespace = example, example.namespace
 
     def _count(self) -> tuple[int, int, int]:

@@ -12,8 +12,8 @@ from ..cluster.pod import Pod
 from ..cluster.quantity import Resources
 from ..cluster.scope import Scope
 from ..config.fields import Fields
+from ..scheduler.resources import deviation
 from .base import Binds, Destinations, Problem, Remedy, Strategy, Veto
-from .meters import deviation
 from .selection import PAUSED, Selection, read_node_fit, read_resources
 
 # Rounding to this many digits keeps a value that is exactly at a threshold from being over it.
@@ -86,9 +86,6 @@ class FragmentationAware(Strategy):
 class _Fragmented(Problem):
     strategy: FragmentationAware
     node: Node
-
-    def __init__(self, strategy: FragmentationAware, node: Node) -> None:
-        self.strategy, self.node = strategy, node
 
     def describe(self) -> str | None:
         strategy = self.strategy

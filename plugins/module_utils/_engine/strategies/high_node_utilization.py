@@ -121,19 +121,14 @@ class _Sparse(Problem):
     strategy: HighNodeUtilization
     node: Node
 
-    def __init__(self, strategy: HighNodeUtilization, node: Node) -> None:
-        self.strategy = strategy
-        self.node = node
-
     def describe(self) -> str | None:
         if not self.strategy.pods_to_evict(self.node) or not self.strategy.is_under(self.node):
             return None
         return self.strategy.describe(self.node)
 
     def obstacle(self) -> str | None:
-        return (
-            "its scale-down is disabled, so emptying it would free nothing" if self.node.scale_down_disabled else None
-        )
+        disabled = self.node.scale_down_disabled
+        return "its scale-down is disabled, so emptying it would free nothing" if disabled else None
 
     def remedies(self) -> Iterator[Remedy]:
         """Into the nodes that stay anyway; failing that, also into the fullest few of those that could go."""

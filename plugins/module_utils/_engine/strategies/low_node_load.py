@@ -84,7 +84,7 @@ class LowNodeLoad(Relief):
         self._pool_of = {}
         for pool in self.node_pools:
             whole = UseMeter(snapshot, METRICS_API, self.max_age, pool.samples)
-            prod = PartMeter(snapshot, self.max_age, pool.samples, "prod", is_prod)
+            prod = PartMeter(snapshot, self.max_age, pool.samples, "prod", lambda pod: _class(pod) == "koord-prod")
             selected = left & snapshot.nodes.select(pool.selector)
             left &= ~selected
             for label, members in pools(snapshot.nodes.among(selected), self.context.pool_label).items():
@@ -141,21 +141,14 @@ def _class(pod: Pod) -> str:
         if lowest <= pod.spec.priority < lowest + 1000:
             return name
     qos = pod.labels.get("koordinator.sh/qosClass")
-    return (
-        "koord-batch"
-        if qos == "BE" or (qos not in _KOORDINATOR_QOS and pod.spec.qos is Qos.BestEffort)
-        else "koord-prod"
-    )
-
-
-def is_prod(pod: Pod) -> bool:
-    return _class(pod) == "koord-prod"
+    best_effort = qos == "BE" if qos in _KOORDINATOR_QOS else pod.spec.qos is Qos.BestEffort
+    return "koord-batch" if best_effort else "koord-prod"
 
 
 def _pool(args: Fields, name: str, top: NodePool | None) -> NodePool:
     """A listed pool inherits what it does not set, except for the use of deviations."""
     deviation = args.flag("useDeviationThresholds")
-    anomaly = args.section("anomalyCondition")
+    anomaly, weights = args.section("anomalyCondition"), args.section("resourceWeights")
     anomaly.not_applying("timeout", "samples are taken within the run")
     anomaly.not_applying("consecutiveNormalities", "a node is relieved until it is within its threshold")
     pool = NodePool(
@@ -165,7 +158,7 @@ def _pool(args: Fields, name: str, top: NodePool | None) -> NodePool:
         prod_thresholds=_thresholds(
             args, "prodLowThresholds", "prodHighThresholds", top.prod_thresholds if top else None, deviation
         ),
-        weights=_weights(args.section("resourceWeights")) or (top.weights if top else {}),
+        weights={str(key): weights.number(str(key)) or 0 for key in weights.raw} or (top.weights if top else {}),
         samples=anomaly.integer("consecutiveAbnormalities", maximum=100) or (top.samples if top else 5),
     )
     if pool.thresholds and pool.prod_thresholds:
@@ -173,10 +166,6 @@ def _pool(args: Fields, name: str, top: NodePool | None) -> NodePool:
             if pool.thresholds.high.get(resource, 100) < limit < 100:
                 args.fail(f"prodHighThresholds.{resource}", f"{limit:g} is above highThresholds.{resource}")
     return pool
-
-
-def _weights(args: Fields) -> dict[str, float]:
-    return {str(name): args.number(str(name)) or 0 for name in args.raw}
 
 
 def _thresholds(

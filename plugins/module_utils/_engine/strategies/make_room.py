@@ -50,10 +50,8 @@ class MakeRoomForPendingPods(Strategy):
         )
 
     def problems(self) -> list[Problem]:
-        self.reserved.clear()
-        self.failures.clear()
-        self.too_large.clear()
-        self.refusals.clear()
+        for memory in (self.reserved, self.failures, self.too_large, self.refusals):
+            memory.clear()
         self._lowest = None
         pods = (pod for pod in self.context.snapshot.pending.values() if not pod.spec.gated and not pod.nominated)
         return [_Pending(self, pod) for pod in sorted(filter(self.pending.has_pod, pods), key=queue_order)]

@@ -10,6 +10,7 @@ from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, PODS, Resources, percent
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import MAX_AGE, METRICS_API, Usage
+from ..scheduler.resources import deviation
 
 # A pod that runs to completion is taken to be short-lived until it has run for this many seconds.
 SHORT_LIVED = 600
@@ -145,11 +146,3 @@ def imbalance(nodes: Sequence[Node], meter: Meter, resources: Iterable[str]) -> 
         return [percent(meter.node(node, name), whole) for node in nodes if (whole := node.allocatable.get(name))]
 
     return round(max((deviation(loads(name)) for name in resources), default=0.0), 1)
-
-
-def deviation(values: Sequence[float]) -> float:
-    """The population standard deviation. `statistics` would take fifty times as long."""
-    if not values:
-        return 0.0
-    mean = sum(values) / len(values)
-    return math.sqrt(sum((value - mean) ** 2 for value in values) / len(values))

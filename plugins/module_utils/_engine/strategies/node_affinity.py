@@ -34,7 +34,7 @@ class RemovePodsViolatingNodeAffinity(AffinityStrategy):
             if self._broken(pod):
                 yield PodProblem(self, pod, self._broken)
             elif self.unmet_preference(pod):
-                yield UnmetPreference(self, pod)
+                yield UnmetPreference(self, pod, self.unmet_preference)
 
     def _broken(self, pod: Pod) -> str | None:
         here = self.context.snapshot.nodes[pod.node].bit

@@ -33,7 +33,7 @@ class RemovePodsViolatingPodAffinity(AffinityStrategy):
             if self._broken(pod):
                 yield _Broken(self, pod, self._broken)
             elif self.unmet_preference(pod):
-                yield UnmetPreference(self, pod)
+                yield UnmetPreference(self, pod, self.unmet_preference)
 
     def _broken(self, pod: Pod) -> str | None:
         if self.required and not self.context.snapshot.nodes[pod.node].bit & self.meeting(pod, pod):

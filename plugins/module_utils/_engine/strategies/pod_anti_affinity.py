@@ -33,7 +33,7 @@ class RemovePodsViolatingInterPodAntiAffinity(AffinityStrategy):
         crowded = [pod for pod in self.in_order(averse) if self.unmet_preference(pod) and pod not in broken]
         return [
             *(PodProblem(self, pod, self._diagnose) for pod in broken),
-            *(UnmetPreference(self, pod) for pod in crowded),
+            *(UnmetPreference(self, pod, self.unmet_preference) for pod in crowded),
         ]
 
     def _broken(self) -> list[Pod]:

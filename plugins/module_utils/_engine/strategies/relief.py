@@ -102,12 +102,10 @@ class Relief(Strategy):
         return odds
 
     def idle(self) -> str:
-        if len(self.surveys) != 1 or not self.surveys[0].members:
-            return (
-                "no node is over its pool's target"
-                if any(s.members for s in self.surveys)
-                else "it has no node to measure"
-            )
+        if not any(survey.members for survey in self.surveys):
+            return "it has no node to measure"
+        if len(self.surveys) > 1:
+            return "no node is over its pool's target"
         targets = ", ".join(f"{self.label(name)} {limit:.4g}%" for name, limit in self.surveys[0].high.items())
         return f"no node is over the target ({targets})"
 
@@ -132,8 +130,7 @@ class Overload(Problem):
     node: Node
 
     def __init__(self, strategy: Relief, survey: Survey, node: Node) -> None:
-        self.strategy = strategy
-        self.node = node
+        super().__init__(strategy, node)
         self.survey = survey
         # A problem that waits is asked again and again, so the order of its pods is kept until its excess changes.
         self._ranked_for: list[tuple[str, int, float]] = []

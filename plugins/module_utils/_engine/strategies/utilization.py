@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 from ..cluster.node import Node
@@ -98,10 +98,11 @@ class Survey:
             self.low = {name: max(means[name] - points, 0) for name, points in self.low.items()}
             self.high = {name: min(means[name] + points, 100) for name, points in self.high.items()}
         self._is_band = thresholds.is_band
-        self._all = nodes
-        self._headroom: dict[str, Column] = {}
-        self._shortfalls: dict[str, Column] = {}
+        self._headroom, self._shortfalls = self._columns(nodes, self.high), self._columns(nodes, self.low)
         self.under = node_set(node for node in self.members if self.state(node) == "under")
+
+    def _columns(self, nodes: Nodes, limits: Percentages) -> Callable[[str], Column]:
+        return cache(lambda name: Column(nodes, partial(self._spare, limits, self._peak, name), self.nodes))
 
     def _mean(self, resource: str, around: str) -> float:
         loads = [(self.meter.lasting(node, resource), node.allocatable.get(resource, 0)) for node in self.members]
@@ -139,9 +140,7 @@ class Survey:
         """The nodes that have a shortfall now, of any of these resources."""
         nodes = 0
         for name in self.low.keys() & (self.low if resources is None else resources):
-            if name not in self._shortfalls:
-                self._shortfalls[name] = Column(self._all, partial(self._spare, self.low, self._peak, name), self.nodes)
-            nodes |= self._shortfalls[name].at_least(1)
+            nodes |= self._shortfalls(name).at_least(1)
         return nodes
 
     def state(self, node: Node) -> LoadState:
@@ -156,11 +155,8 @@ class Survey:
         """The nodes that would have been within their target with this much more, in each of the last samples."""
         nodes = self.nodes
         for name in self.high:
-            if self._is_band and not load.get(name):
-                continue
-            if name not in self._headroom:
-                self._headroom[name] = Column(self._all, partial(self._spare, self.high, self._peak, name), self.nodes)
-            nodes &= self._headroom[name].at_least(load.get(name, 0))
+            if load.get(name) or not self._is_band:
+                nodes &= self._headroom(name).at_least(load.get(name, 0))
         return nodes
 
     def lacks_samples(self, node: Node) -> bool:

@@ -79,7 +79,10 @@ def node_utilization(parameters: Mapping[str, Any]) -> Row:
     surveys = survey_pools(snapshot.nodes, nodes, thresholds, meter, pool_label)
     survey_of = {node.name: survey for survey in surveys for node in survey.members}
     mobility = mobility_of(snapshot, scope)
-    readings = [_read(load, mobility(load.node), survey_of.get(load.node.name)) for load in loads]
+    readings = []
+    for load in loads:
+        survey = survey_of.get(load.node.name)
+        readings.append(_Reading(load, mobility(load.node), survey, survey.state(load.node) if survey else "normal"))
     typical = typical_pod(loads)
 
     def groups(name_of: Callable[[Node], str]) -> Table[tuple[str, list[_Reading]]]:
@@ -120,10 +123,6 @@ def _usage_warnings(loads: Sequence[NodeLoad], wanted: bool) -> list[str]:
         instead = " States are by requests instead." if wanted else ""
         return [f"Use is unknown: there are no current samples from metrics.k8s.io.{instead}"]
     return [f"Use is unknown for {some(blind)}: metrics.k8s.io has no current sample."] if blind else []
-
-
-def _read(load: NodeLoad, mobility: Mobility, survey: Survey | None) -> _Reading:
-    return _Reading(load, mobility, survey, survey.state(load.node) if survey else "normal")
 
 
 def _urgency(reading: _Reading) -> tuple[int, float, str]:
@@ -171,12 +170,8 @@ def _percentages(amounts: Resources, whole: Resources) -> Percentages:
     return {name: round(percent(amount, whole.get(name, 0)), 1) for name, amount in amounts.items()}
 
 
-def _bounds(survey: Survey | None) -> Row:
-    low, high = (survey.low, survey.high) if survey else ({}, {})
-    return {
-        key: {name: round(limit, 1) for name, limit in limits.items()} or None
-        for key, limits in (("thresholds", low), ("target_thresholds", high))
-    }
+def _rounded(limits: Percentages) -> Percentages | None:
+    return {name: round(limit, 1) for name, limit in limits.items()} or None
 
 
 def _group(readings: Sequence[_Reading], meter: Meter, thresholds: Thresholds, typical: Resources) -> Row:
@@ -199,10 +194,6 @@ def _group(readings: Sequence[_Reading], meter: Meter, thresholds: Thresholds, t
     }
 
 
-def _left_out(node: Node, meter: Meter) -> str:
-    return meter.gap(node) or node.refusal or "Karpenter manages it"
-
-
 def _node(snapshot: Snapshot, scope: Scope, reading: _Reading, meter: Meter, pool_label: str | None) -> Row:
     node, refusal = reading.load.node, reading.load.refusal
 
@@ -215,8 +206,9 @@ def _node(snapshot: Snapshot, scope: Scope, reading: _Reading, meter: Meter, poo
         "pool": node.pool(pool_label) or None,
         "zone": node.zone or None,
         "state": reading.state,
-        "left_out": None if reading.survey else _left_out(node, meter),
-        **_bounds(reading.survey),
+        "left_out": None if reading.survey else meter.gap(node) or node.refusal or "Karpenter manages it",
+        "thresholds": _rounded(reading.survey.low) if reading.survey else None,
+        "target_thresholds": _rounded(reading.survey.high) if reading.survey else None,
         "takes_pods": not refusal,
         "refusal": refusal,
         **_figures([reading]),

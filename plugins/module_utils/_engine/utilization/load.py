@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 
 from ..cluster.node import Node
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, PODS, Resources, total
 from ..cluster.snapshot import Snapshot
-from ..cluster.spec import PodSpec
 from ..cluster.usage import MAX_AGE, METRICS_API
 
 
@@ -49,10 +49,7 @@ class NodeLoad:
 
 
 def measure(snapshot: Snapshot, nodes: Iterable[Node]) -> list[NodeLoad]:
-    @cache
-    def limits(spec: PodSpec) -> Resources:
-        return spec.limits
-
+    limits = cache(attrgetter("limits"))  # replicas share their spec
     usage = snapshot.usage.get(METRICS_API)
     return [
         NodeLoad(

@@ -8,7 +8,7 @@ from ..cluster.constraints import HOSTNAME
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..wording import count, some
-from .outcome import Outcome
+from .arrivals import Outcome
 from .simulation import ENOUGH_ORDERS
 
 
@@ -44,9 +44,8 @@ def of_unread_volumes(snapshot: Snapshot) -> Iterator[str]:
         yield "We could not read every PersistentVolume, so a node that can go may hold the data of a local one."
 
 
-def of_spread(snapshot: Snapshot, pods: Iterable[Pod], keys: Iterable[str]) -> Iterator[str]:
-    """`keys` are the labels of which a value vanishes with the lost nodes."""
-    lost = set(keys)
+def of_spread(snapshot: Snapshot, pods: Iterable[Pod], lost: set[str]) -> Iterator[str]:
+    """`lost` are the labels of which a value vanishes with the lost nodes."""
     held = {
         snapshot.workload_ref(pod)
         for pod in pods

@@ -25,7 +25,7 @@ from .result import Answers, Row, node_state, result_of
 from .scaling import SCALABLE, Scaling, incomplete_statefulsets
 from .shrink import Shrinking
 from .simulation import Simulation
-from .tolerance import losses
+from .tolerance import each_loss
 
 
 def simulate(parameters: Mapping[str, Any]) -> Row:
@@ -102,7 +102,8 @@ def _shrink(simulation: Simulation, questions: Questions, options: SimulateOptio
 
 
 def _tolerate(simulation: Simulation, label: str | None, scope: Scope, found: Answers) -> None:
-    snapshot, cases = simulation.snapshot, losses(simulation, label, scope)
+    snapshot, cases = simulation.snapshot, list(each_loss(simulation, label, scope))
+    cases.sort(key=lambda loss: (loss.rank, -len(loss.outcome.stuck), -len(loss.outcome.outages), loss.name))
     found.losses += [(label, loss) for loss in cases]
     found.caveats += next(filter(None, (list(caveats.of_order(x.outcome, f"The loss of {x.name}")) for x in cases)), [])
     placed = (pod for pod in snapshot.pods.values() if pod.spec.spread and pod.node and scope.has_pod(pod))

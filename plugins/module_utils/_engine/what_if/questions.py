@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ..cluster.constraints import ZONE
 from ..cluster.node import Node
@@ -21,8 +21,6 @@ from ..results.tables import read_max_rows
 from ..scheduler.profile import Profiles
 from ..wording import some
 from .scaling import SCALABLE
-
-T = TypeVar("T")
 
 _INSTANCE_TYPE = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 # Kubernetes supports no larger cluster.
@@ -97,11 +95,11 @@ class Questions:
         return [(self._node("add_nodes", name), number) for name, number in self._options.add_nodes.items()]
 
     def replicas(self) -> list[tuple[Controller, int]]:
-        counts = self._options.scale
-        tops = {ref: top for ref, top in self._snapshot.controllers.items() if self._is_top(top)} if counts else {}
+        counts, controllers = self._options.scale, self._snapshot.controllers
+        tops = [ref for ref, top in controllers.items() if self._is_top(top)] if counts else []
         found: dict[Ref, tuple[Controller, int]] = {}
         for name, replicas in counts.items():
-            top = _find("scale", name, tops, "workload")
+            top = controllers[_find("scale", name, tops, "workload")]
             if top.ref.kind not in SCALABLE:
                 raise InputError(f"scale: {name} is a {top.ref.kind}, which has no replica count.")
             if top.ref in found:
@@ -118,7 +116,9 @@ class Questions:
                     f"prices: {node.name} has no label {_INSTANCE_TYPE[0]}; leave it out with node_selector."
                 )
             if (price := prices.get(kind)) is None:
-                raise InputError(f"prices: there is none for {kind}, the type of {node.name}{_stray(kind, prices)}")
+                near = resembles(kind, [name for name in prices if name != kind])
+                hint = f"; the nearest in prices is {near}" if near else ""
+                raise InputError(f"prices: there is none for {kind}, the type of {node.name}{hint}.")
             by_node[node.name] = price
         return by_node
 
@@ -130,7 +130,7 @@ class Questions:
         refs = {ref for ref, top in snapshot.controllers.items() if self._is_top(top)}
         pods: list[Pod] = [pod for pod in snapshot.pods.values() if pod.active]
         refs |= {snapshot.workload_ref(pod) for pod in pods} | {Ref(pod.namespace, "Pod", pod.name) for pod in pods}
-        return _find("explain", name, {ref: ref for ref in refs}, "pod or workload")
+        return _find("explain", name, refs, "pod or workload")
 
     def _is_top(self, controller: Controller) -> bool:
         owner = controller.owner if controller.ref.kind == "ReplicaSet" else None
@@ -148,7 +148,7 @@ def _counts(given: Fields, most: int) -> dict[str, int]:
     return {name: given.fail(name, "needs a number") if n is None else n for name, n in counts.items()}
 
 
-def _find(option: str, name: str, known: Mapping[Ref, T], what: str) -> T:
+def _find(option: str, name: str, known: Collection[Ref], what: str) -> Ref:
     """A name is written as name, namespace/name, Kind/name or namespace/Kind/name."""
     *qualifiers, last = name.strip().split("/")
     words = {word.lower() for word in qualifiers}
@@ -160,9 +160,4 @@ def _find(option: str, name: str, known: Mapping[Ref, T], what: str) -> T:
     if not found:
         spellings = {f"{ref.namespace}/{ref.name}" if qualifiers else ref.name for ref in known}
         raise InputError(f"{option}: there is no {what} {name}{nearest(name, spellings)}")
-    return known[found[0]]
-
-
-def _stray(kind: str, prices: Collection[str]) -> str:
-    near = resembles(kind, [name for name in prices if name != kind])
-    return f"; the nearest in prices is {near}." if near else "."
+    return found[0]

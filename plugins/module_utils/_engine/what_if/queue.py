@@ -9,12 +9,9 @@ from ..cluster.constraints import HOSTNAME
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod, Ref
-from ..cluster.snapshot import Snapshot
 from ..planning.admission import Admission
-from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer
-from .arrivals import Arrival, ordinal, replacement_for
-from .outcome import Outcome, Stuck
+from .arrivals import Arrival, Outcome, Stuck, ordinal, replacement_for
 
 # The scheduler weighs up to 100 nodes for each preemption. In a long queue we weigh fewer, and this many in all.
 _CANDIDATES, _ALL_CANDIDATES = 100, 1000
@@ -26,12 +23,8 @@ class Queue:
     Without `chance`, nodes are not scored, and a pod takes the first that passes the filters.
     """
 
-    def __init__(
-        self, snapshot: Snapshot, scheduler: Scheduler, placer: Placer, admission: Admission, chance: Random | None
-    ) -> None:
-        self._snapshot = snapshot
-        self._scheduler = scheduler
-        self._placer = placer
+    def __init__(self, placer: Placer, admission: Admission, chance: Random | None) -> None:
+        self._placer, self._snapshot, self._scheduler = placer, placer.snapshot, placer.scheduler
         self._admission = admission
         self._chance = chance
         self._outcome = Outcome()

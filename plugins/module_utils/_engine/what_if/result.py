@@ -17,8 +17,8 @@ from ..planning.moves import Move
 from ..results.tables import Table, nested_limit, tabulate
 from ..strategies.meters import Meter
 from ..wording import count, some
+from .arrivals import Outage, Outcome, Stuck
 from .explanation import NodeFit
-from .outcome import Outage, Outcome, Stuck
 from .questions import instance_type
 from .scaling import Headroom, Scaling
 from .shortfalls import Shortfall

@@ -15,8 +15,7 @@ from ..errors import InputError
 from ..planning.quotas import Quotas
 from ..scheduler.faults import FaultKind
 from ..strategies.low_node_load import cost
-from .arrivals import Arrival, new_pod_like, ordinal
-from .outcome import Stuck
+from .arrivals import Arrival, Stuck, new_pod_like, ordinal
 from .simulation import Simulation
 
 SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")

@@ -19,8 +19,7 @@ from ..rules.data import host_path_losses
 from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer, precedence
 from ..scheduler.profile import Profiles
-from .arrivals import Arrival, ordinal, replacement_for
-from .outcome import Outage, Outcome, Stuck
+from .arrivals import Arrival, Outage, Outcome, Stuck, ordinal, replacement_for
 from .queue import Queue
 from .shortfalls import Shortfalls
 
@@ -121,7 +120,7 @@ class Simulation:
 
     def _try(self, arrivals: list[Arrival], chance: Random | None) -> Outcome:
         with self.snapshot.transaction():
-            return Queue(self.snapshot, self.scheduler, self.placer, self.admission, chance).work_through(arrivals)
+            return Queue(self.placer, self.admission, chance).work_through(arrivals)
 
     def _count_ready(self, pods: Iterable[Pod]) -> Counter[Ref]:
         serving = (pod for pod in pods if pod.serving and not pod.spec.runs_once and not pod.belongs_to_node)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..cluster.nodeset import NodeSet
 from ..cluster.scope import Scope
-from .outcome import Outcome, Stuck
+from .arrivals import Outcome, Stuck
 from .simulation import ENOUGH_ORDERS, Simulation
 
 # All the losses of one question share this many placements for trying further orders.
@@ -56,9 +56,3 @@ def each_loss(simulation: Simulation, label: str | None, scope: Scope, first: Co
         outcome = simulation.predict(domains[name], before, scope, placements=placements, with_nodes=False)
         outcome.placed = {}
         yield Loss(name, domains[name], outcome.within(scope))
-
-
-def losses(simulation: Simulation, label: str | None, scope: Scope) -> list[Loss]:
-    """The worst come first."""
-    found = each_loss(simulation, label, scope)
-    return sorted(found, key=lambda x: (x.rank, -len(x.outcome.stuck), -len(x.outcome.outages), x.name))
