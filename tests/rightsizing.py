@@ -19,6 +19,9 @@ def target(workload):
     return decode_target(workload.owner["kind"], workload.owner)
 
 
+def params(rows, **given):
+    return {name: option.get("default") for name, option in ARGUMENT_SPEC.items()} | {"workloads": rows} | given
+
+
 def call(rows, check=False, clock=None, **given):
-    options = {name: option.get("default") for name, option in ARGUMENT_SPEC.items()}
-    return rightsize(options | {"workloads": rows} | given, check_mode=check, with_diff=True, clock=clock)
+    return rightsize(params(rows, **given), check_mode=check, with_diff=True, clock=clock)

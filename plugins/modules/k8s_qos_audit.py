@@ -30,14 +30,7 @@ options:
     description:
       - The checks to run, or V(all). By default, all run but V(unbounded-ephemeral-storage), which nearly every
         workload fails. For the same reason, an emptyDir on disk is a finding only when this option is given.
-      - The checks of real use are V(oom-killed), V(memory-near-limit), V(use-above-request) and
-        V(use-below-request).
-      - Those of a pod's spec are V(high-priority-weak-qos), V(missing-requests), V(missing-memory-limit),
-        V(limit-far-above-request), V(predates-limit-range), V(unbounded-empty-dir) and V(unbounded-ephemeral-storage).
-      - Those of availability are V(blocking-budget), V(overlapping-budgets), V(ineffective-budget), V(unused-budget),
-        V(missing-budget), V(missing-readiness-probe), V(released-pod), V(replicas-on-one-node) and
-        V(replicas-in-one-zone).
-      - That of nodes is V(overcommitted-node).
+      - The manual's page on the audit describes each check. A name that is no check fails with the list of all.
     type: list
     elements: str
   fail_on:
@@ -79,11 +72,6 @@ EXAMPLES = r"""
       token: "{{ prometheus_token }}"
       window: 2w
   register: sizing
-
-- name: Save each patch, for kubectl patch --patch-file
-  evenkeel.k8s.k8s_rightsize:
-    workloads: "{{ sizing.workloads }}"
-    output_dir: patches
 """
 
 RETURN = r"""

@@ -14,11 +14,8 @@ description:
     applies them to the cluster.
   - On a cluster, it patches one workload at a time and follows its rollout. If the new pods do not become available, or
     crash or are OOM-killed, it restores the old values, waits for the workload to recover, stops and fails.
-  - It leaves a workload alone if the rollout has no room or quota, if another rollout is under way, if the workload's
-    strategy would cause an outage, or if Argo CD, Flux, an operator or a VerticalPodAutoscaler manages it.
-  - It keeps the rules of M(evenkeel.k8s.k8s_drain) for data, downtime, budgets and teams' marks. To that end it may
-    change a workload's C(minReadySeconds) and the bounds of its rolling update, for as long as the rollout lasts.
-  - Where a rollout stops a pod first, it also leaves the workload alone if that pod might not come back.
+  - It keeps the rules of M(evenkeel.k8s.k8s_drain) for data, downtime, budgets and teams' marks, and paces a rollout by
+    them. It leaves a workload alone if the rollout is not safe, or if something else manages it, and says why.
   - The old values stay on the workload, in the annotation C(evenkeel/previous-resources). A run first finishes or
     restores any patch that an interrupted run has left in the cluster.
 extends_documentation_fragment:

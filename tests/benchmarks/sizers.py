@@ -6,8 +6,7 @@ Ours are the product's rules, fed with what our queries compute. The others are 
 import math
 from statistics import fmean, linear_regression
 
-from plugins.module_utils._engine.sizing.container_size import Size, size_cpu, size_memory
-from plugins.module_utils._engine.sizing.demand import Demand
+from plugins.module_utils._engine.sizing.container_size import Demand, Size, size_cpu, size_memory
 from plugins.module_utils._engine.sizing.runtimes import Runtime
 
 from .histories import DAY, MIB, WEEK

@@ -117,4 +117,3 @@ def test_the_documentation_covers_the_result_and_every_check(c):
 
     assert undocumented(c.audit(), yaml.safe_load(k8s_qos_audit.RETURN)) == set()
     assert [name for name in CHECKS if f"| `{name}` |" not in manual] == []
-    assert [name for name in CHECKS if f"V({name})" not in k8s_qos_audit.DOCUMENTATION] == []

@@ -5,7 +5,7 @@ import pytest
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.planning.admission import Admission
 from plugins.module_utils._engine.planning.holds import Hold
-from plugins.module_utils._engine.rightsize.obstacles import check_patch, risk_of_loss, why_not_patched
+from plugins.module_utils._engine.rightsize.obstacles import check_patch, risk_of_loss, why_left_alone
 from plugins.module_utils._engine.rightsize.record import ANNOTATION, PatchState, Record, decode_record
 from plugins.module_utils._engine.rightsize.rollout_room import RolloutRoom
 from plugins.module_utils._engine.sizing.patches import read_patches
@@ -29,7 +29,7 @@ def patch(**given):
 
 
 def why_not(workload, cpu="1", allow_downtime=False):
-    return why_not_patched(target(workload), patch(cpu=cpu).values, allow_downtime=allow_downtime) or ""
+    return why_left_alone(target(workload), patch(cpu=cpu).values, allow_downtime=allow_downtime) or ""
 
 
 def room_in(c):
@@ -120,8 +120,8 @@ def test_values_that_cost_a_pod_are_not_tried_again(c):
 
     assert why_not(web, cpu="1050m").endswith(f"kubectl -n default annotate deployment/web {ANNOTATION}-")
     assert not why_not(web, cpu="1500m")
-    assert why_not_patched(target(web), patch(cpu="1", memory="1Gi").values, allow_downtime=False)
-    assert not why_not_patched(target(web), patch(memory="1Gi").values, allow_downtime=False)
+    assert why_left_alone(target(web), patch(cpu="1", memory="1Gi").values, allow_downtime=False)
+    assert not why_left_alone(target(web), patch(memory="1Gi").values, allow_downtime=False)
 
 
 @pytest.mark.parametrize("unready", [0, 1])

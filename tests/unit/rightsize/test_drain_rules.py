@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from plugins.module_utils._engine.rightsize.options import RightsizeOptions
 from plugins.module_utils._engine.rightsize.record import PatchState, Record
-from plugins.module_utils._engine.rightsize.rollout_plan import Terms, plan_rollout
+from plugins.module_utils._engine.rightsize.rollout_plan import plan_rollout
 from plugins.module_utils._engine.sizing.patches import Setting
 from tests.builder import Cluster
-from tests.rightsizing import target
+from tests.rightsizing import params, target
 from tests.unit.auditing import container
 from tests.unit.planner_runs import snapshot_of
 
@@ -24,8 +25,9 @@ def c():
 
 def plan(c, workload, urgent=False, **terms):
     """The refusal, or else the settings that the rollout overrides."""
-    made = plan_rollout(snapshot_of(c), target(workload), Terms(**{"min_ready_seconds": 0} | terms), urgent=urgent)
-    return made if isinstance(made, str) else {name: override.ours for name, override in made.pacing.items()}
+    options = RightsizeOptions.read(params([], **{"min_ready_seconds": 0} | terms))
+    made = plan_rollout(snapshot_of(c), target(workload), options, urgent=urgent)
+    return made if isinstance(made, str) else {name: override.ours for name, override in made[1].items()}
 
 
 def mounting(**source):

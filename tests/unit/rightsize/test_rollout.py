@@ -6,10 +6,10 @@ import pytest
 
 from plugins.module_utils._engine.cluster.pod import ContainerStatus
 from plugins.module_utils._engine.errors import ApiError
+from plugins.module_utils._engine.planning.guards import Guards
 from plugins.module_utils._engine.rightsize.outcome import WorkloadOutcome
 from plugins.module_utils._engine.rightsize.record import PatchState, Record
 from plugins.module_utils._engine.rightsize.rollout import Rollouts
-from plugins.module_utils._engine.rightsize.rollout_plan import Terms
 from plugins.module_utils._engine.rightsize.target import decode_target
 from plugins.module_utils._engine.rightsize.workloads import Workloads
 from tests.builder import Cluster
@@ -41,7 +41,9 @@ def test_a_workloads_own_min_ready_seconds_is_not_counted_against_it(min_ready_s
     c.node("a")
     target = decode_target("Deployment", c.deployment("web", on={"a": 1}, min_ready_seconds=min_ready_seconds).owner)
     workloads = SlowWorkload(target, target.placed_pods(snapshot_of(c)), clock)
-    rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, 400, Terms(min_ready_seconds=0).min_ready)
+    rollouts = Rollouts(
+        workloads, clock, clock.sleep, lambda *said: None, Guards(ready_timeout=400, min_ready_seconds=0)
+    )
     outcome = WorkloadOutcome(target.ref)
 
     rollouts.follow_or_undo(target, Record(PatchState.rolling, target.values, target.values), outcome)
@@ -78,7 +80,7 @@ def test_one_restart_before_the_first_ready_is_no_failure_as_in_a_move(waiting, 
     target = decode_target("Deployment", c.deployment("web", on={"a": 1}).owner)
     status = ContainerStatus("app", "app", 1, waiting, None, None, ended)
     workloads = StartingWorkload(target, target.placed_pods(snapshot_of(c)), clock, status)
-    rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, 300, Terms().min_ready)
+    rollouts = Rollouts(workloads, clock, clock.sleep, lambda *said: None, Guards())
     outcome = WorkloadOutcome(target.ref)
 
     rollouts.follow_or_undo(target, Record(PatchState.rolling, target.values, target.values), outcome)

@@ -4,7 +4,7 @@ import pytest
 
 from plugins.module_utils._engine.cluster.scope import Scope
 from plugins.module_utils._engine.errors import InputError
-from plugins.module_utils._engine.sizing.demand import Demand
+from plugins.module_utils._engine.sizing.container_size import Demand
 from plugins.module_utils._engine.sizing.history import parse_window, pod_patterns
 from plugins.module_utils._engine.sizing.subjects import find_subjects
 from plugins.module_utils._engine.sizing.suggestions import suggest_all

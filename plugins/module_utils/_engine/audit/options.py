@@ -10,7 +10,7 @@ from ..cluster.scope import Scope
 from ..errors import InputError
 from ..results.tables import read_max_rows
 from ..sizing.history import parse_window
-from ..sources.prometheus import Prometheus
+from ..sources.prometheus import Prometheus, PrometheusOptions
 from .checks import ALL, CHECKS, ON_REQUEST, why_unknown
 from .findings import Severity
 
@@ -36,7 +36,7 @@ class AuditOptions:
             checks_are_named=bool(params.get("checks")),
             scope=Scope.from_options(params),
             window=0 if prometheus is None else parse_window(prometheus["window"]),
-            prometheus=None if prometheus is None else Prometheus.from_option(prometheus),
+            prometheus=None if prometheus is None else Prometheus(PrometheusOptions.of(prometheus)),
             tighten_memory_limits=bool(params.get("tighten_memory_limits")),
             fail_on=Severity[params["fail_on"]] if params.get("fail_on") else None,
             max_rows=read_max_rows(params),

@@ -8,7 +8,7 @@ from ..cluster.pod import Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import format_duration
 from ..results.misspellings import check_scope
-from ..sizing.demand import ENOUGH_HISTORY
+from ..sizing.container_size import ENOUGH_HISTORY
 from ..sizing.history import read_history
 from ..sizing.subjects import Subject, find_subjects
 from ..sizing.suggestions import Suggestion, suggest_all
@@ -32,16 +32,12 @@ class Audit:
         self.suggestions: dict[Ref, Suggestion] = {}
         self.findings: list[Finding] = []  # worst first
         self.exempted = 0  # findings that an annotation silenced
-        self.skipped: dict[str, str] = {}  # why a check could not run
-
-    def run(self) -> None:
-        options = self.options
         if options.prometheus:
             read_history(options.prometheus, self.subjects, options.window)
             tighten = options.tighten_memory_limits
             self.suggestions = suggest_all(self.snapshot, self.subjects, options.scope, tighten=tighten)
             self.warnings += _history_warnings(self.subjects, options.window)
-        self.skipped = self._why_skipped()
+        self.skipped = self._why_skipped()  # why a check could not run
         names = [name for name in options.checks if name not in self.skipped]
         for subject in self.subjects:
             self._check_workload(subject, names)

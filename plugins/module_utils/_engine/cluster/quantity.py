@@ -74,3 +74,10 @@ def largest(parts: Iterable[Mapping[str, int]]) -> Resources:
 
 def percent(amount: float, whole: float) -> float:
     return 100 * amount / whole if whole else 0.0
+
+
+def scaled(amount: int | str, pods: int, *, up: bool = True) -> int:
+    """A number of pods that a budget or a rolling update gives as such, or as a percentage of `pods`."""
+    if not (match := re.fullmatch(r"([0-9]{1,10})(%?)", str(amount))):
+        raise InputError(f"{str(amount)[:60]!r} is neither a number of pods nor a percentage")
+    return (int(match[1]) * pods + 99 * up) // 100 if match[2] else int(match[1])

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from .pod import Owner, Pod, Ref
+from .quantity import scaled
 from .selectors import EVERYTHING, Labels, Raw, Selector, label_selector, match_labels
 from .siblings import Siblings
 from .spec import PodSpec, decode_spec
@@ -191,9 +191,7 @@ def _writes_to(spec: Raw) -> str | None:
 
 def _max_surge(strategy: Raw, replicas: int) -> int:
     amount = (strategy.get("rollingUpdate") or {}).get("maxSurge", "25%")
-    if strategy.get("type") == "Recreate":
-        return 0
-    return math.ceil(int(amount[:-1]) * replicas / 100) if str(amount).endswith("%") else int(amount)
+    return 0 if strategy.get("type") == "Recreate" else scaled(amount, replicas)
 
 
 def _retries(spec: Raw, status: Raw) -> int | None:

@@ -40,10 +40,7 @@ def rightsize(
         api, clock or Clock(), options.lock_namespace, dry=check_mode, warn=warnings.append, progress=progress
     )
     run = RightsizingRun(session, options)
-    if options.to_restore is None:
-        run.apply(options.patches)
-    else:
-        run.restore(options.to_restore)
+    run.run()
     result = _result(list(run.outcomes.values()), run.halt, with_diff=with_diff)
     return result | {"server": api.server, "warnings": list(dict.fromkeys(warnings + result["warnings"]))}
 

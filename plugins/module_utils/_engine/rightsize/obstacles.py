@@ -26,20 +26,21 @@ def check_patch(patch: Patch, target: Target) -> None:
         raise InputError(f"workloads ({patch.ref.namespace}/{patch.ref}): {error}.") from None
 
 
-def why_not_patched(target: Target, values: Values, *, allow_downtime: bool) -> str | None:
+def why_left_alone(target: Target, new: Values | None, *, allow_downtime: bool) -> str | None:
+    """`new` is None for a workload that is to get its old values back."""
     return (
         target.manager
-        or _failed_before(target, values)
-        or no_rollout(target)
-        or _unsettled(target)
-        or (None if allow_downtime else outage(target))
+        or (_failed_before(target, new) if new else None)
+        or _no_rollout(target)
+        or (_unsettled(target) if new else None)
+        or (None if allow_downtime else _outage(target))
     )
 
 
-def no_rollout(target: Target) -> str | None:
+def _no_rollout(target: Target) -> str | None:
     """Why a new template would not reach its pods."""
     kind, strategy = target.ref.kind, target.strategy
-    if target.deleting:
+    if target.controller.deleting:
         return "It is being deleted"
     if kind in ("ReplicaSet", "ReplicationController"):
         return f"A {kind} does not replace its pods when its template changes. {BY_HAND}"
@@ -49,7 +50,7 @@ def no_rollout(target: Target) -> str | None:
     return "It is paused. Run again after kubectl rollout resume" if target.paused else None
 
 
-def outage(target: Target) -> str | None:
+def _outage(target: Target) -> str | None:
     if not target.available or target.strategy.unavailable < target.replicas:
         return None
     if target.strategy.type == "Recreate":

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..cluster.pod import Ref
 from ..errors import InputError
+from ..planning.guards import Guards
 from ..sizing.patches import Patch, read_patches, read_refs
-from .rollout_plan import Terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +19,8 @@ class RightsizeOptions:
     patches: list[Patch]
     to_restore: list[Ref] | None  # None unless the run restores, in which case it has no patches
     output_dir: str | None  # the patches go to files there, and no cluster is asked
-    ready_timeout: int
-    terms: Terms
+    guards: Guards  # each means what it means in a drain
+    delete_emptydir_data: bool
     lock_namespace: str
 
     @classmethod
@@ -35,8 +35,8 @@ class RightsizeOptions:
         if folder and restore:
             raise InputError("restore works on a cluster, so it cannot be used with output_dir.")
         patches, refs = ([], read_refs(rows)) if restore else (read_patches(rows), None)
-        terms = Terms(params["allow_downtime"], params["delete_emptydir_data"], params["min_ready_seconds"])
-        return cls(patches, refs, folder, params["ready_timeout"], terms, params["lock_namespace"])
+        guards = Guards(**{name: params[name] for name in ("allow_downtime", "min_ready_seconds", "ready_timeout")})
+        return cls(patches, refs, folder, guards, params["delete_emptydir_data"], params["lock_namespace"])
 
 
 def _check_seconds(name: str, seconds: int | None, *, least: int) -> None:

@@ -10,6 +10,7 @@ from functools import partial
 
 from ..api.clock import Clock
 from ..cluster.pod import Pod
+from ..planning.guards import Guards
 from ..planning.plan import Halt
 from ..rules.health import Health, describe, has_crashed, has_proved_itself, oom_killed_containers
 from ..sizing.patches import Values, amount
@@ -31,8 +32,7 @@ class Rollouts:
     clock: Clock
     pause: Callable[[float], None]  # raises Halt if the run must end
     say: Callable[[Target, str], None]
-    ready_timeout: float
-    min_ready: Callable[[Target], float]  # for which each new pod must be Ready
+    guards: Guards
 
     def follow_or_undo(
         self,
@@ -112,8 +112,8 @@ class Rollouts:
 
     def _watch(self, target: Target, record: Record, known: Mapping[str, Health]) -> str | None:
         """Returns what went wrong. Each new pod that becomes Ready renews the time, since large workloads take long."""
-        now, min_ready = self.clock.monotonic, self.min_ready(target)
-        patience = self.ready_timeout + max(min_ready, target.min_ready)
+        now, min_ready = self.clock.monotonic, target.min_ready(self.guards.min_ready_seconds)
+        patience = self.guards.ready_timeout + min_ready
         deadline, most_ready, revision = now() + patience, 0, None
         health = defaultdict(partial(Health, min_ready, can_undo=True), known)
         while (target := self.workloads.refresh(target)).still_ours(record):
@@ -146,7 +146,7 @@ class Rollouts:
             self.workloads.write(target, {}, replace(target.record, pacing=pacing))
 
     def _recover(self, target: Target, healthy: int) -> str | None:
-        patience = self.ready_timeout + target.min_ready
+        patience = self.guards.ready_timeout + target.controller.min_ready
         deadline, most_ready = self.clock.monotonic() + patience, 0
         while True:
             target = self.workloads.refresh(target)

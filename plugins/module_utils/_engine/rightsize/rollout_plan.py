@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..methods.evict import Evict
 from ..methods.surge import Surge
 from ..planning.disruption import Disruption
-from ..planning.guards import Guards
 from ..planning.ledger import Ledger
 from ..rules.data import data_losses
 from ..rules.groups import Groups
-from ..rules.health import min_ready_seconds
 from ..rules.reasons import Reason, Refusal
+from .options import RightsizeOptions
 from .record import Override, Pacing
 from .target import Target, UpdateStrategy
 
@@ -23,40 +22,22 @@ from .target import Target, UpdateStrategy
 _PASSING = (Reason.BUDGET, Reason.REPLICAS_UNAVAILABLE, Reason.ROLLOUT)
 
 
-class Terms(NamedTuple):
-    """What the operator has asked for and consented to. Each means what it means in a drain."""
-
-    allow_downtime: bool = False
-    delete_emptydir_data: bool = False
-    min_ready_seconds: int | None = None
-
-    def min_ready(self, target: Target) -> float:
-        """The seconds for which each new pod must be Ready."""
-        return max(min_ready_seconds(target.spec, self.min_ready_seconds), target.min_ready)
-
-
-class RolloutPlan(NamedTuple):
-    """How a workload's controller will replace its pods."""
-
-    strategy: UpdateStrategy
-    pacing: Pacing  # the settings that make it do so
-
-
-def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bool = False) -> RolloutPlan | str:
-    """Returns the reason and the way forward if the rollout must not start.
+def plan_rollout(
+    snapshot: Snapshot, target: Target, options: RightsizeOptions, *, urgent: bool = False
+) -> tuple[UpdateStrategy, Pacing] | str:
+    """How its controller may replace pods and the settings that make it do so, or else why not and the way forward.
 
     An `urgent` one gives troubled pods their old values back. It keeps data and marks, but waits for no pod.
     """
     strategy = target.strategy
     if target.ref.kind == "CronJob" or not (pods := target.placed_pods(snapshot)):
-        return RolloutPlan(strategy, {})
-    nodes = frozenset(pod.node for pod in pods if pod.node)
-    guards = Guards(allow_downtime=terms.allow_downtime, min_ready_seconds=terms.min_ready_seconds, draining=nodes)
+        return strategy, {}
+    guards = replace(options.guards, draining=frozenset(pod.node for pod in pods if pod.node))
     disruption = Disruption(snapshot, guards, in_rollout=True)
     surging = Surge(disruption)
     for pod in pods:
         for loss in data_losses(snapshot, pod):
-            if not (loss.reason is Reason.EMPTY_DIR and terms.delete_emptydir_data):
+            if not (loss.reason is Reason.EMPTY_DIR and options.delete_emptydir_data):
                 return _explain(pod, loss)
         if not urgent and (forbidden := surging.forbidding_budget(pod)):
             return _explain(pod, Refusal(Reason.BUDGET, forbidden))
@@ -65,7 +46,7 @@ def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bo
     refusals = [each for each in _in_turn(snapshot, disruption, pods) if not (urgent and each[1].reason in _PASSING)]
     for pod, refusal, lost_endpoint in refusals:
         # A new pod that starts first takes nothing away, except from a Service that would not select it.
-        if not surge or (lost_endpoint and not terms.allow_downtime):
+        if not surge or (lost_endpoint and not guards.allow_downtime):
             return _explain(pod, refusal, overlap or (lost_endpoint if surge else None))
     groups = Groups(snapshot).of(pods)
     if urgent:
@@ -81,7 +62,7 @@ def plan_rollout(snapshot: Snapshot, target: Target, terms: Terms, *, urgent: bo
     else:
         unavailable = min(strategy.unavailable, max(min(group.spare for group in groups), 1))
     paced = strategy._replace(surge=surge, unavailable=unavailable if surge else max(unavailable, 1))
-    return RolloutPlan(paced, _pacing(target, paced, 0 if urgent else int(terms.min_ready(target))))
+    return paced, _pacing(target, paced, 0 if urgent else int(target.min_ready(guards.min_ready_seconds)))
 
 
 def _in_turn(snapshot: Snapshot, disruption: Disruption, pods: list[Pod]) -> Iterator[tuple[Pod, Refusal, str | None]]:
@@ -110,9 +91,10 @@ def _pacing(target: Target, paced: UpdateStrategy, min_ready: int) -> Pacing:
         wanted["maxUnavailable"] = paced.unavailable
     if paced.surge != target.strategy.surge:
         wanted["maxSurge"] = paced.surge
-    if (seconds := min(min_ready, target.most_min_ready)) > target.min_ready:
+    if (seconds := min(min_ready, target.most_min_ready)) > target.controller.min_ready:
         wanted["minReadySeconds"] = seconds
     # Such a StatefulSet ignores minReadySeconds in a rollout, so we let its pods through one by one.
-    if target.parallel and min_ready and target.replicas > paced.unavailable:
+    is_parallel = target.ref.kind == "StatefulSet" and not target.controller.ordered
+    if is_parallel and min_ready and target.replicas > paced.unavailable:
         wanted["partition"] = target.replicas - 1
     return {name: Override(target.pacing[name], value) for name, value in wanted.items()}

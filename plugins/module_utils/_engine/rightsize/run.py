@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..api.resources import RESOURCES
@@ -13,11 +12,11 @@ from ..live.rights import Right, require
 from ..live.session import Session
 from ..planning.plan import Halt
 from ..rules.health import Health, has_proved_itself
-from ..sizing.patches import Patch, Values
+from ..sizing.patches import Values
 from ..sources.kinds import TO_RESIZE
 from ..sources.listing import read_cluster
 from ..wording import some
-from .obstacles import check_patch, no_rollout, outage, risk_of_loss, why_not_patched
+from .obstacles import check_patch, risk_of_loss, why_left_alone
 from .options import RightsizeOptions
 from .outcome import WorkloadOutcome, sentence
 from .record import ANNOTATION, Pacing, PatchState, Record, decode_record
@@ -39,24 +38,41 @@ class RightsizingRun:
     def __init__(self, session: Session, options: RightsizeOptions) -> None:
         self.outcomes: dict[Ref, WorkloadOutcome] = {}
         self.halt: Halt | None = None
-        self._session, self._terms = session, options.terms
+        self._session, self._options = session, options
         self._workloads = Workloads(session.api)
-        self._rollouts = Rollouts(
-            self._workloads, session.clock, session.pause, self._say, options.ready_timeout, self._terms.min_ready
-        )
+        self._rollouts = Rollouts(self._workloads, session.clock, session.pause, self._say, options.guards)
         self._known_room: RolloutRoom | None = None
         self._unrestored: list[WorkloadOutcome] = []  # those whose pods are in trouble with our values
 
-    def apply(self, patches: Sequence[Patch]) -> None:
-        for patch in patches:
-            check_patch(patch, self._find(patch.ref))
-        values = {patch.ref: patch.values for patch in patches}
-        self._run(list(values), lambda target, outcome: self._apply(target, values[target.ref], outcome), resume=True)
-
-    def restore(self, refs: Sequence[Ref]) -> None:
+    def run(self) -> None:
+        """Every row is checked against the cluster before the first is acted on."""
+        session, patches = self._session, {patch.ref: patch for patch in self._options.patches}
+        refs = self._options.to_restore or list(patches)
         for ref in refs:
-            self._find(ref)
-        self._run(refs, self._restore, resume=False)
+            target = self._find(ref)
+            if ref in patches:
+                check_patch(patches[ref], target)
+        self.outcomes = {ref: WorkloadOutcome(ref) for ref in refs}
+        try:
+            with session.cancellation, session.locked():
+                if session.dry and session.lease.paused:
+                    session.warn(f"A real run would stop, since {session.lease} has the annotation {PAUSED}.")
+                for ref in self._unfinished() if self._options.to_restore is None else ():
+                    self._resume(self._find(ref), self.outcomes.setdefault(ref, WorkloadOutcome(ref)))
+                for ref in refs:
+                    session.check_lock()
+                    if ref in patches:
+                        self._apply(self._find(ref), patches[ref].values, self.outcomes[ref])
+                    else:
+                        self._restore(self._find(ref), self.outcomes[ref])
+                if planned := [ref for ref, outcome in self.outcomes.items() if outcome.kind == "planned"]:
+                    session.foresee(right for ref in planned for right in _rights(ref))
+        except Halt as halt:
+            self.halt = halt
+        except (ClusterError, InputError) as error:
+            if not any(outcome.changed for outcome in self.outcomes.values()):
+                raise
+            self.halt = Halt("error", f"{sentence(str(error))} {_UNFINISHED}")
         if self._unrestored and not self.halt:
             causes = (f"{each.name}: {each.reason}" for each in self._unrestored)
             self.halt = Halt("not_ready", sentence(f"Pods are down, and still have our values. {some(causes, ' ')}"))
@@ -67,26 +83,6 @@ class RightsizingRun:
         raise InputError(
             f"workloads: there is no {ref} in the namespace {ref.namespace} on {self._session.api.server}."
         )
-
-    def _run(self, refs: Sequence[Ref], step: Callable[[Target, WorkloadOutcome], None], *, resume: bool) -> None:
-        session, self.outcomes = self._session, {ref: WorkloadOutcome(ref) for ref in refs}
-        try:
-            with session.cancellation, session.locked():
-                if session.dry and session.lease.paused:
-                    session.warn(f"A real run would stop, since {session.lease} has the annotation {PAUSED}.")
-                for ref in self._unfinished() if resume else ():
-                    self._resume(self._find(ref), self.outcomes.setdefault(ref, WorkloadOutcome(ref)))
-                for ref in refs:
-                    session.check_lock()
-                    step(self._find(ref), self.outcomes[ref])
-                if planned := [ref for ref, outcome in self.outcomes.items() if outcome.kind == "planned"]:
-                    session.foresee(right for ref in planned for right in _rights(ref))
-        except Halt as halt:
-            self.halt = halt
-        except (ClusterError, InputError) as error:
-            if not any(outcome.changed for outcome in self.outcomes.values()):
-                raise
-            self.halt = Halt("error", f"{sentence(str(error))} {_UNFINISHED}")
 
     def _say(self, target: Target, words: str) -> None:
         self._session.say(f"{target.ref.namespace}/{target.ref}: {words}")
@@ -119,7 +115,7 @@ class RightsizingRun:
             outcome.conclude("planned", "An earlier run was interrupted. A real run finishes or restores its patch")
             return
         snapshot, self._known_room = self._room.snapshot, None
-        pods, min_ready = target.placed_pods(snapshot), self._terms.min_ready(target)
+        pods, min_ready = target.placed_pods(snapshot), target.min_ready(self._options.guards.min_ready_seconds)
         self._say(target, "taking over from a run that was interrupted")
         if record.state is PatchState.restoring:
             cause, outcome.undone = "An earlier run was interrupted. ", True
@@ -150,17 +146,18 @@ class RightsizingRun:
         else:
             self._patch(target, values, plan, outcome)
 
-    def _plan(self, target: Target, values: Values) -> Pacing | str:
-        """Returns the reason if the workload must be left alone."""
-        if reason := why_not_patched(target, values, allow_downtime=self._terms.allow_downtime):
+    def _plan(self, target: Target, values: Values, *, urgent: bool = False) -> Pacing | str:
+        """Returns the reason if the workload must be left alone. Old values are not held to the tests of new ones."""
+        options, is_new = self._options, self._options.to_restore is None
+        if reason := why_left_alone(target, values if is_new else None, allow_downtime=options.guards.allow_downtime):
             return reason
-        if name := self._workloads.vertical_autoscaler(target.ref):
+        if is_new and (name := self._workloads.vertical_autoscaler(target.ref)):
             return f"VerticalPodAutoscaler {name} sets its requests. Tune that, or set its updateMode to Off"
-        if isinstance(plan := plan_rollout(self._room.snapshot, target, self._terms), str):
+        if isinstance(plan := plan_rollout(self._room.snapshot, target, options, urgent=urgent), str):
             return plan
-        paced = replace(target, strategy=plan.strategy)
-        risk = risk_of_loss(paced, self._room.snapshot, self._session.lease.holds, self._session.lease.moved)
-        return risk or self._room.book(paced, values) or plan.pacing
+        paced, lease = replace(target, strategy=plan[0]), self._session.lease
+        risk = is_new and risk_of_loss(paced, self._room.snapshot, lease.holds, lease.moved)
+        return risk or self._room.book(paced, values) or plan[1]
 
     def _warn_of_side_effects(self, target: Target, values: Values) -> None:
         name = f"{target.ref.namespace}/{target.ref}"
@@ -208,7 +205,10 @@ class RightsizingRun:
         outcome.before, outcome.after = target.current(values), values
         # Pods that are in trouble with our values must not wait for a careful rollout.
         urgent = record.unfinished or self._is_unhealthy(target)
-        plan = record.pacing if record.unfinished else self._plan_restoring(target, values, urgent=urgent)
+        plan: Pacing | str = record.pacing
+        if not record.unfinished:
+            changed = f"Its resources have changed since our patch. The values before that are in {ANNOTATION}"
+            plan = self._plan(target, values, urgent=urgent) if target.differing(values) else changed
         if isinstance(plan, str):
             outcome.conclude("skipped", plan)
             self._unrestored += [outcome] if urgent and target.differing(values) else []
@@ -228,17 +228,6 @@ class RightsizingRun:
         snapshot = self._room.snapshot
         crashing = any(p.restarts and not has_proved_itself(p, snapshot.now, 0) for p in target.placed_pods(snapshot))
         return crashing or not target.rolled_out or target.available < target.replicas
-
-    def _plan_restoring(self, target: Target, values: Values, *, urgent: bool) -> Pacing | str:
-        if not target.differing(values):
-            return f"Its resources have changed since our patch. The values before that are in {ANNOTATION}"
-        downtime = None if self._terms.allow_downtime else outage(target)
-        if reason := target.manager or no_rollout(target) or downtime:
-            return reason
-        plan = plan_rollout(self._room.snapshot, target, self._terms, urgent=urgent)
-        if isinstance(plan, str):
-            return plan
-        return self._room.book(replace(target, strategy=plan.strategy), values) or plan.pacing
 
     @staticmethod
     def _stop_unless(succeeded: bool, outcome: WorkloadOutcome) -> None:

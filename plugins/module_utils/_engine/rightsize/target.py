@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..cluster.pod import Pod, Ref
-from ..cluster.selectors import Raw, Selector, label_selector
+from ..cluster.quantity import scaled
+from ..cluster.selectors import Raw
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec, decode_spec
+from ..cluster.workload import Controller, decode_controller
+from ..rules.health import min_ready_seconds
 from ..sizing.patches import GROUPS, POD_SPEC_PATHS, RESOURCES, SIDES, Order, Setting, Values, amount
 from .managers import helm_release, managed_by
 from .record import ANNOTATION, MIN_READY, PACING, Record, decode_record
@@ -37,8 +39,7 @@ class UpdateStrategy(NamedTuple):
 class Target:
     """A workload that we may patch, at one moment."""
 
-    ref: Ref
-    uid: str
+    controller: Controller
     version: str
     template: Raw  # only to tell whether it has changed
     spec: PodSpec  # of its template
@@ -47,14 +48,10 @@ class Target:
     record: Record | None
     manager: str | None  # who would undo a patch, and the way forward
     helm_release: str | None
-    selector: Selector
     strategy: UpdateStrategy
-    min_ready: int  # minReadySeconds
-    most_min_ready: int  # that the API server accepts, which for a Deployment is below its progressDeadlineSeconds
+    most_min_ready: int  # minReadySeconds must be below a Deployment's progressDeadlineSeconds
     pacing: dict[str, int | str | None]  # each setting of PACING, as it is written
-    parallel: bool  # a StatefulSet with that podManagementPolicy
     paused: bool
-    deleting: bool
     observed: bool  # its status is about its present spec
     revision: str | None  # that marks the pods of its latest template
     replicas: int
@@ -62,6 +59,10 @@ class Target:
     updated: int
     available: int
     failure: str | None  # why its controller cannot create pods
+
+    @property
+    def ref(self) -> Ref:
+        return self.controller.ref
 
     @property
     def rolled_out(self) -> bool:
@@ -73,9 +74,13 @@ class Target:
         """Whether its rollout stops a pod before the new one has proved itself, and so can lose one."""
         return self.ref.kind != "CronJob" and self.strategy.unavailable > 0
 
+    def min_ready(self, given: float | None) -> float:
+        """The seconds for which each new pod must be Ready. `given` is the option min_ready_seconds."""
+        return max(min_ready_seconds(self.spec, given), self.controller.min_ready)
+
     def placed_pods(self, snapshot: Snapshot) -> list[Pod]:
         """Those that have a node, the unready first, as a rollout takes them."""
-        placed = snapshot.placed.select(self.ref.namespace, self.selector)
+        placed = snapshot.placed.select(self.ref.namespace, self.controller.selector)
         own = (pod for pod in placed if pod.active and snapshot.workload_ref(pod) == self.ref)
         return sorted(own, key=lambda pod: (pod.ready, pod.name))
 
@@ -105,18 +110,17 @@ class Target:
 
 def decode_target(kind: str, raw: Raw) -> Target:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
-    annotations = metadata.get("annotations") or {}
+    controller = decode_controller(kind, raw, metadata.get("annotations") or {})
     template = raw
     for key in POD_SPEC_PATHS[kind][:-1]:
         template = template[key]
     containers = [(group, container) for group in GROUPS for container in template["spec"].get(group) or ()]
-    replicas = status.get("desiredNumberScheduled", 0) if kind == "DaemonSet" else spec.get("replicas", 0)
+    replicas = controller.replicas or controller.daemons
     existing, updated, available = (status.get(key, 0) for key in (_DAEMON_COUNTS if kind == "DaemonSet" else _COUNTS))
     failures = (c.get("message") for c in status.get("conditions") or () if c["type"] == "ReplicaFailure")
     strategy = spec.get("strategy") or spec.get("updateStrategy") or {}
     return Target(
-        ref=Ref(metadata["namespace"], kind, metadata["name"]),
-        uid=metadata["uid"],
+        controller=controller,
         version=metadata.get("resourceVersion", ""),
         template=template,
         spec=decode_spec(template["spec"], metadata["namespace"]),
@@ -128,21 +132,17 @@ def decode_target(kind: str, raw: Raw) -> Target:
             for resource, quantity in ((container.get("resources") or {}).get(side) or {}).items()
             if resource in RESOURCES
         },
-        record=decode_record(annotations.get(ANNOTATION)),
+        record=decode_record(controller.annotations.get(ANNOTATION)),
         manager=managed_by(metadata),
         helm_release=helm_release(metadata),
-        selector=label_selector(spec.get("selector")),
         strategy=_strategy(kind, strategy, replicas),
-        min_ready=spec.get(MIN_READY, 0),
         most_min_ready=spec.get("progressDeadlineSeconds", sys.maxsize) - 1,
         pacing={
             name: (spec if name == MIN_READY else strategy.get("rollingUpdate") or {}).get(name) for name in PACING
         },
-        parallel=spec.get("podManagementPolicy") == "Parallel",
         paused=bool(spec.get("paused")),
-        deleting=bool(metadata.get("deletionTimestamp")),
         observed=status.get("observedGeneration", 0) >= metadata.get("generation", 0),
-        revision=annotations.get(_REVISIONS[kind]) if kind in _REVISIONS else status.get("updateRevision"),
+        revision=controller.annotations.get(_REVISIONS[kind]) if kind in _REVISIONS else controller.revision,
         replicas=replicas,
         existing=existing,
         updated=updated,
@@ -155,13 +155,7 @@ def _strategy(kind: str, raw: Raw, replicas: int) -> UpdateStrategy:
     name, rules = raw.get("type", "RollingUpdate"), raw.get("rollingUpdate") or {}
     if name == "Recreate":
         return UpdateStrategy(name, 0, replicas, 0)
-    surge = _scaled(rules.get("maxSurge", 0), replicas, up=True)
-    unavailable = _scaled(rules.get("maxUnavailable", 1), replicas, up=kind == "DaemonSet")
+    surge = scaled(rules.get("maxSurge", 0), replicas, up=True)
+    unavailable = scaled(rules.get("maxUnavailable", 1), replicas, up=kind == "DaemonSet")
     # A controller that could neither add nor remove a pod removes one.
     return UpdateStrategy(name, surge, unavailable if surge else max(unavailable, 1), rules.get("partition", 0))
-
-
-def _scaled(number: int | str, replicas: int, *, up: bool) -> int:
-    if percentage := re.fullmatch(r"([0-9]+)%", str(number)):
-        return (int(percentage[1]) * replicas + 99 * up) // 100
-    return int(number)

@@ -35,7 +35,7 @@ class Workloads:
 
     def refresh(self, target: Target) -> Target:
         fresh = self.find(target.ref)
-        if not fresh or fresh.uid != target.uid:
+        if not fresh or fresh.controller.uid != target.controller.uid:
             raise ClusterError(f"{target.ref.namespace}/{target.ref} was deleted during the run.")
         return fresh
 
@@ -67,8 +67,8 @@ class Workloads:
 
     def pods(self, target: Target) -> tuple[list[Pod], list[Pod]]:
         """Its pods that are not being deleted: those of its latest template, and the others."""
-        ref, decoder = target.ref, Decoder()
-        list_own = partial(self._api.list, namespace=ref.namespace, query={"labelSelector": str(target.selector)})
+        ref, uid, selector, decoder = target.ref, target.controller.uid, target.controller.selector, Decoder()
+        list_own = partial(self._api.list, namespace=ref.namespace, query={"labelSelector": str(selector)})
         decoded = list_own(RESOURCES["Pod"], partial(decoder.decode, "Pod"))[0]
         pods = [pod for pod in decoded if isinstance(pod, Pod) and pod.owner and not pod.terminating]
         if ref.kind == "Deployment":
@@ -76,12 +76,12 @@ class Workloads:
             by_owner = {
                 each["uid"]: (each.get("annotations") or {}).get("deployment.kubernetes.io/revision")
                 for each in sets
-                if any(owner["uid"] == target.uid for owner in each.get("ownerReferences") or ())
+                if any(owner["uid"] == uid for owner in each.get("ownerReferences") or ())
             }
             revisions = {pod: by_owner[pod.owner.uid] for pod in pods if pod.owner and pod.owner.uid in by_owner}
         else:
             label = REVISION if ref.kind == "StatefulSet" else "pod-template-generation"
-            revisions = {pod: pod.labels.get(label) for pod in pods if pod.owner and pod.owner.uid == target.uid}
+            revisions = {pod: pod.labels.get(label) for pod in pods if pod.owner and pod.owner.uid == uid}
         latest = [pod for pod, revision in revisions.items() if revision == target.revision]
         return latest, [pod for pod, revision in revisions.items() if revision != target.revision]
 

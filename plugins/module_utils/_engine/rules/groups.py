@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +11,9 @@ from ..cluster.budget import Budget
 from ..cluster.node import Node
 from ..cluster.objects import Service
 from ..cluster.pod import Pod, Ref
+from ..cluster.quantity import scaled
 from ..cluster.snapshot import Snapshot
+from ..errors import InputError
 
 STATIC_POD = "static pod"
 # Static pods that serve only their own node: kube-proxy on GKE, kOps and RKE2, Kubespray's load balancers, and
@@ -193,6 +193,7 @@ def _majority(size: int) -> int:
 
 def _pods(amount: int | str, size: int, *, unreadable: int) -> int:
     """A budget rounds a percentage up. One with an amount that we cannot read, as a dump may have, spares no pod."""
-    if not (match := re.fullmatch(r"([0-9]{1,10})(%?)", str(amount))):
+    try:
+        return scaled(amount, size)
+    except InputError:
         return unreadable
-    return math.ceil(int(match[1]) * size / 100) if match[2] else int(match[1])

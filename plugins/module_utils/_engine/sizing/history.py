@@ -11,7 +11,7 @@ from ..cluster.quantity import CPU, MEMORY
 from ..errors import InputError
 from ..sources.prometheus import Prometheus
 from ..sources.promql import quote
-from .demand import Demand
+from .container_size import Demand
 from .subjects import Subject
 
 _Answer = dict[tuple[str, str], float]

@@ -23,7 +23,7 @@ from ..rules.groups import Groups, static_ref
 from ..rules.health import oom_killed_containers
 from ..scheduler.model import Scheduler
 from ..wording import some
-from .demand import Demand
+from .container_size import Demand
 
 STATIC_POD = "StaticPod"
 # The kinds of workload whose pod template a person writes. Any other kind belongs to an operator.

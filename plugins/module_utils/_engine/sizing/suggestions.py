@@ -15,8 +15,17 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.times import format_duration
 from .ceilings import Ceilings
-from .container_size import MIB, NEAR_LIMIT, Size, is_growing, is_throttled, size_cpu, size_memory
-from .demand import ENOUGH_HISTORY, Demand
+from .container_size import (
+    ENOUGH_HISTORY,
+    MIB,
+    NEAR_LIMIT,
+    Demand,
+    Size,
+    is_growing,
+    is_throttled,
+    size_cpu,
+    size_memory,
+)
 from .patches import POD_SPEC_PATHS, Setting, Values, strategic_merge
 from .runtimes import Runtime, runtime_of
 from .subjects import Subject, is_critical

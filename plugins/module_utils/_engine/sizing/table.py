@@ -62,7 +62,7 @@ class SizingTable:
             "container": resize.container,
             "resource": resize.resource,
             "pods": len(line.subject.pods),
-            **{key: _quantity(resize.resource, amount) for key, amount in amounts.items()},
+            **{key: exact_quantity(resize.resource, amount) if amount else None for key, amount in amounts.items()},
             "evidence": resize.evidence,
         }
 
@@ -107,10 +107,6 @@ def _lines(subject: Subject, suggestion: Suggestion) -> Iterator[SizeGap]:
             if far_above and (container.name, resource) not in covered and resource not in subject.spec.pod_requests:
                 evidence = "; ".join([f"uses {demand.describe(resource)}", *suggestion.notes[:1]])
                 yield SizeGap(subject, Resize(container.name, resource, today, Size(use, 0), evidence), in_patch=False)
-
-
-def _quantity(resource: str, amount: int) -> str | None:
-    return exact_quantity(resource, amount) if amount else None
 
 
 def _sum(lines: Sequence[SizeGap], sign: int) -> Resources:

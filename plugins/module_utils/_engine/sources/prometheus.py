@@ -84,11 +84,6 @@ class Prometheus:
         self._credentials = Credentials(overlay(connection, context, address), self.clock)
         self._transport = Transport(address, self._credentials, proxy_for(address))
 
-    @classmethod
-    def from_option(cls, option: Mapping[str, Any]) -> Self:
-        """From a module's option `prometheus`."""
-        return cls(PrometheusOptions.of(option))
-
     def query(self, promql: str) -> list[QueryValue]:
         """The samples of an instant vector, without those that are NaN or infinite."""
         promql = narrow(promql, self._labels)

@@ -10,7 +10,7 @@ from ...cluster.snapshot import Snapshot
 from ...sizing.subjects import Subject
 from ...utilization.load import NodeLoad
 from ..findings import Problem
-from . import availability, declared, measured, nodes
+from . import availability, declared, measured
 
 WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "oom-killed": measured.oom_killed,
@@ -34,7 +34,7 @@ WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "replicas-in-one-zone": availability.replicas_in_one_zone,
 }
 NODE_CHECKS: dict[str, Callable[[NodeLoad], Problem | None]] = {
-    "overcommitted-node": nodes.overcommitted_node,
+    "overcommitted-node": declared.overcommitted_node,
 }
 BUDGET_CHECKS: dict[str, Callable[[Snapshot, Budget], Problem | None]] = {
     "unused-budget": availability.unused_budget,

@@ -1,15 +1,17 @@
-"""Checks of what a workload asks for."""
+"""Checks of what a workload asks for, and of what that adds up to on a node."""
 
 from __future__ import annotations
 
 from ...cluster.containers import Qos
-from ...cluster.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, format_quantity
+from ...cluster.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, format_quantity, percent
 from ...sizing.subjects import Subject, is_critical
+from ...utilization.load import NodeLoad
 from ...wording import some
 from ..findings import Problem, Severity
 from ..kubelet import NODE_CRITICAL
 
 HIGH_PRIORITY = 1000
+FAR_OVERCOMMITTED = 150
 # CPU is only throttled when it runs short, so a wide gap does less harm there.
 LIMIT_FACTORS = {MEMORY: 4, CPU: 10}
 
@@ -125,6 +127,24 @@ def unbounded_ephemeral_storage(subject: Subject) -> Problem | None:
         Severity.info,
         f"no ephemeral-storage limit in {some(_unlimited(subject, EPHEMERAL_STORAGE))}",
         "Set resources.limits.ephemeral-storage, so that logs and temporary files cannot fill the node.",
+    )
+
+
+def overcommitted_node(load: NodeLoad) -> Problem | None:
+    room = load.node.allocatable
+    if beyond := sorted(name for name, amount in load.requests.items() if amount > room.get(name, amount)):
+        return Problem(
+            Severity.critical,
+            f"its pods request more {some(beyond)} than it can allocate",
+            "Move pods off it, and find what shrank the node or bypassed the scheduler.",
+        )
+    limits = percent(load.limits.get(MEMORY, 0), room.get(MEMORY, 0))
+    if limits <= 100:
+        return None
+    return Problem(
+        Severity.warning if limits > FAR_OVERCOMMITTED else Severity.info,
+        f"memory limits add up to {limits:.0f}% of allocatable",
+        "Bring memory requests and limits closer together: if its pods burst at once, some are killed.",
     )
 
 
