@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 import subprocess
@@ -107,6 +108,20 @@ def test_missing_pods_are_noticed(cluster, read):
 def test_pods_on_unknown_nodes_are_noticed(cluster, read):
     cluster.pod("stray", on="gone")
     assert read(cluster.objects).warnings == ["Some pods run on nodes that are not in the snapshot: gone."]
+
+
+def test_bytes_that_are_no_text_fail_a_folder_only_where_they_stand_for_what_we_need(cluster, tmp_path):
+    (tmp_path / "cluster.json").write_text(json.dumps(cluster.objects))
+    (tmp_path / "notes.yaml").write_bytes("author: René\n".encode("cp1252"))
+    (tmp_path / "trace.json").write_bytes(gzip.compress(b"{}"))
+    snapshot = read_snapshot(str(tmp_path))
+    assert len(snapshot.pods) == 5
+    (warning,) = snapshot.warnings
+    assert "notes.yaml" in warning
+    assert "trace.json" in warning
+    (tmp_path / "trace.json").rename(tmp_path / "pods.json")
+    with pytest.raises(InputError, match=r"pods\.json .*compressed"):
+        read_snapshot(str(tmp_path))
 
 
 def test_other_files_in_a_folder_are_skipped_but_a_damaged_dump_is_not(cluster, tmp_path):
