@@ -67,13 +67,10 @@ class Module(AnsibleModule):
         self._with_secrets: list[str] = []
         for name, find in _SECRETS_WITHIN.items():
             if secrets := set(find(self.params.get(name) or os.environ.get(f"K8S_AUTH_{name.upper()}"))):
-                self._mask(name, secrets)
-
-    def _mask(self, option: str, secrets: set[str]) -> None:
-        self._with_secrets.append(option)
-        self.no_log_values.update(secrets)
-        if HAS_SECRET_REGISTRY:
-            register_secrets(secrets)
+                self._with_secrets.append(name)
+                self.no_log_values.update(secrets)
+                if HAS_SECRET_REGISTRY:
+                    register_secrets(secrets)
 
     def _log_invocation(self) -> None:
         """AnsibleModule escapes and rewrites what it logs, after which a secret may no longer match its mask."""

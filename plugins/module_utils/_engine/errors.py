@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 # The values of `summary.stopped` that fail a task, and a role's job with it.
 FAILURES = ("not_ready", "preempted", "error")
 
@@ -34,3 +37,13 @@ class ApiError(ClusterError):
 
 class NoAnswerError(ClusterError):
     """A request got no usable answer, so it may or may not have taken effect."""
+
+
+@contextmanager
+def suppress_status(*statuses: int) -> Iterator[None]:
+    """Like contextlib.suppress, for the ApiErrors with these HTTP statuses."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise

@@ -7,14 +7,17 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from ..errors import ApiError, InputError, NoAnswerError
+from ..documents.json_reader import JsonReader
+from ..errors import ClusterError, InputError, NoAnswerError, suppress_status
+from .background import in_background
 from .clock import Clock
-from .failures import action, failure, json_answer, json_mapping
-from .pages import read_pages
+from .failures import GarbledError, action, failure, json_answer, json_mapping
 from .retries import retries, retry_after
 from .transport import Headers, Transport
 
@@ -22,7 +25,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 Query = Mapping[str, object]
 
-_LISTINGS = 3
+_RELISTINGS = 2  # after a continue token has expired
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,9 @@ class Api:
         return self.transport.url.text
 
     def get(self, resource: Resource, name: str, namespace: str | None = None) -> Json | None:
-        try:
+        with suppress_status(404):
             return self.request("GET", resource.path(namespace, name))
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+        return None
 
     def request(
         self,
@@ -126,19 +126,67 @@ class Api:
         `decode` may also see objects that are then discarded, and some twice.
         """
         path, first = resource.path(namespace), {"limit": self.page_size, **(query or {})}
+        for _ in range(_RELISTINGS):
+            with suppress_status(410):
+                return self._pages(path, first, decode)
+        return self._pages(path, first, decode)
+
+    def _pages(self, path: str, query: Json, decode: Callable[[Json], T]) -> tuple[builtins.list[T], str]:
+        """Each object is decoded as soon as it is parsed, and the server prepares a page while we decode the last."""
+        url = self.server + path
+        ahead: dict[str | None, Future[bytes]] = {}  # by continue token
 
         def fetch(token: str | None) -> bytes:
             following = {"resourceVersion": None, "continue": token} if token else {}
-            return self.send("GET", path, first | following, retry=True)
+            return self.send("GET", path, query | following, retry=True)
 
-        listings_left = _LISTINGS
-        while True:
+        def page(token: str | None) -> tuple[list[T], Json]:
+            content = ahead.pop(token).result() if token in ahead else fetch(token)
+            items: list[T] = []
+            rest: list[object] = []
             try:
-                return read_pages(self.server + path, fetch, decode, self.pauses, self.clock)
-            except ApiError as error:
-                listings_left -= 1
-                if error.status != 410 or not listings_left:
-                    raise
+                for value, header in JsonReader(iter([content.decode()]), url).parts():
+                    if header is None or not isinstance(value, dict):
+                        rest.append(value)
+                        continue
+                    # The token of a built-in kind comes before the items.
+                    if (
+                        not items
+                        and (following := header.get("metadata", {}).get("continue"))
+                        and following not in ahead
+                    ):
+                        ahead[following] = in_background(partial(fetch, following))
+                    items.append(decode(value))
+            except Exception:
+                json_answer(
+                    url, content
+                )  # Only the whole page tells a garbled answer from an object that we cannot read.
+                raise
+            match rest:
+                case [{"items": [] | None, "metadata": dict(metadata)}]:
+                    return items, metadata
+            json_answer(url, content)
+            raise ClusterError(f"{url} answered with something other than a list.")
+
+        def whole_page(token: str | None) -> tuple[list[T], Json]:
+            """urllib3 asks again for an answer that breaks off, but cannot tell that one is garbled."""
+            for pause in self.pauses:
+                try:
+                    return page(token)
+                except GarbledError:
+                    self.clock.sleep(pause)
+            return page(token)
+
+        everything: list[T] = []
+        token = None
+        while True:
+            items, metadata = whole_page(token)
+            everything += items
+            previous, token = token, metadata.get("continue")
+            if not token:
+                return everything, metadata.get("resourceVersion") or ""
+            if token == previous:
+                raise ClusterError(f"{url} answers with the same page again and again.")
 
     def watch(
         self, resource: Resource, version: str, opened: Callable[[], None] = lambda: None

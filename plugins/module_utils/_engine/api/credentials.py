@@ -15,8 +15,8 @@ from .background import in_background
 from .clock import Clock
 from .kubeconfig import KubeconfigContext
 from .library import ask_provider, explaining, load, run_plugin, seconds_until
-from .tls import Pem
 
+Pem = str | bytes | None  # The path of a file, or the content itself.
 _CERTIFICATE, _KEY = "client-certificate", "client-key"
 _FAILURE = "Cannot load the credentials and certificates"
 _REREAD = 60.0  # Seconds between readings of a token file, which the kubelet rotates, or of an auth-provider.

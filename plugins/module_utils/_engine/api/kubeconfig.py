@@ -42,7 +42,10 @@ def find_context(kubeconfig: object, name: str | None, service_account: Path) ->
     """The option wins, then KUBECONFIG, then the default file, then the pod's service account."""
     if configs := _read(kubeconfig):
         with explaining(", ".join(dict.fromkeys(path or "kubeconfig" for path, _ in configs))):
-            return _choose(configs, name)
+            # As with kubectl, the first file's current-context wins.
+            name = name or next(filter(None, (config.get("current-context") for _, config in configs)), None)
+            cluster, user = (_fields(*entry) for entry in choose_context(configs, name))
+            return KubeconfigContext(cluster, user, saver({path: config for path, config in configs if path}))
     if name:
         raise InputError(f"The context {name} was asked for, but there is no kubeconfig.")
     token, authority = str(service_account / "token"), str(service_account / "ca.crt")
@@ -74,13 +77,6 @@ def _read(kubeconfig: object) -> list[tuple[str, Any]]:
 def _existing(paths: list[str] | tuple[str, ...]) -> list[str]:
     # Unlike pathlib's, these two never raise: not for an unknown user, nor for a folder that we may not enter.
     return list(filter(os.path.exists, (os.path.expanduser(path.strip()) for path in paths)))  # noqa: PTH111
-
-
-def _choose(configs: list[tuple[str, Any]], name: str | None) -> KubeconfigContext:
-    # As with kubectl, the first file's current-context wins.
-    name = name or next(filter(None, (config.get("current-context") for _, config in configs)), None)
-    cluster, user = (_fields(*entry) for entry in choose_context(configs, name))
-    return KubeconfigContext(cluster, user, saver({path: config for path, config in configs if path}))
 
 
 def _fields(path: str, entry: dict[str, Any]) -> dict[str, Any]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import ssl
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+from ..errors import InputError
 from ..libraries import requiring
-from .credentials import Credentials, Login
+from .credentials import Credentials, Login, Pem
 from .failures import no_connection
 from .library import explaining, pool_manager
-from .tls import tls_context
 from .urls import Url
 
 Headers = Sequence[tuple[str, str]]
@@ -70,7 +72,7 @@ class Transport:
             warnings.filterwarnings("ignore", category=self._urllib3.exceptions.InsecureRequestWarning)
         pool = pool_manager(settings)
         # Left with the files, urllib3 would load them into the context again while other threads use it.
-        context = tls_context(settings.verify_ssl, settings.ssl_ca_cert, login.certificate, login.key)
+        context = _tls_context(settings.verify_ssl, settings.ssl_ca_cert, login.certificate, login.key)
         pool.connection_pool_kw.update(ssl_context=context, ca_certs=None, cert_file=None, key_file=None)
         return self._through(self._proxy, settings, pool.connection_pool_kw) if self._proxy else pool
 
@@ -82,9 +84,46 @@ class Transport:
             address = proxy.text.replace("socks5://", "socks5h://")  # kubectl always lets the proxy resolve the name.
             return SOCKSProxyManager(address, user or None, password or None, **how)
         if proxy.scheme == "https":
-            how["proxy_ssl_context"] = tls_context(settings.verify_ssl, settings.ssl_ca_cert)
+            how["proxy_ssl_context"] = _tls_context(settings.verify_ssl, settings.ssl_ca_cert)
             how["proxy_ssl_context"].load_default_certs()
         given: dict[str, Any] = {"proxy_basic_auth": proxy.login}
         given |= {key: value for key, value in self._proxy_headers.items() if value}
         with explaining("The proxy's headers"):
             return self._urllib3.ProxyManager(proxy.text, proxy_headers=self._urllib3.make_headers(**given), **how)
+
+
+def _tls_context(verify: bool, authority: str | None, certificate: Pem = None, key: Pem = None) -> ssl.SSLContext:
+    """From Python 3.13 urllib3's own context is strict, and refuses the older cluster CAs that kubectl accepts."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.check_hostname = verify
+    context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
+    try:
+        if verify and authority:
+            context.load_verify_locations(authority)
+        elif verify:
+            context.load_default_certs()
+    except OSError:
+        raise InputError("The certificate authority is not a readable certificate in PEM form.") from None
+    if not (certificate or key):
+        return context
+    try:
+        with _path_of(certificate or b"") as certificate_path, _path_of(key) as key_path:
+            context.load_cert_chain(certificate_path or "", key_path, password="")
+    except ssl.SSLError:
+        raise InputError("The client certificate and key are not a matching, unencrypted pair in PEM form.") from None
+    except OSError as error:
+        raise InputError(f"Cannot load the client certificate and key: {error.strerror}.") from None
+    return context
+
+
+@contextmanager
+def _path_of(pem: Pem) -> Iterator[str | None]:
+    """OpenSSL takes a key only from a file. This one is in no folder, so not even SIGKILL leaves it behind."""
+    if not isinstance(pem, bytes):
+        yield pem
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(pem)
+        file.seek(0)
+        yield f"/dev/fd/{file.fileno()}"

@@ -185,10 +185,8 @@ class Fields:
         if math.isnan(number):
             self.fail(key, f"must be a number, not {_show(value)}")
         if not minimum <= number <= maximum:
-            self.fail(
-                key,
-                f"must be at {f'least {minimum:.0f}' if number < minimum else f'most {maximum:.0f}'}, not {number:g}",
-            )
+            bound = f"least {minimum:.0f}" if number < minimum else f"most {maximum:.0f}"
+            self.fail(key, f"must be at {bound}, not {number:g}")
         return number
 
     def integer(self, key: str, minimum: int = 0, maximum: int = 2**63) -> int | None:
@@ -249,14 +247,17 @@ class Fields:
             labels._typed[name] = text
             requirements.append(labels._requirement(name, "In", (text,)))
         for item in section.sections("matchExpressions"):
-            name, values = item.text("key"), item.texts("values")
-            operator = item.text("operator", ("In", "NotIn", "Exists", "DoesNotExist"))
-            if not name or not operator:
-                item.missing("operator" if name else "key")
-            if bool(values) != (operator in ("In", "NotIn")):
-                item.fail("values", f"must be {'empty' if values else 'given'} for the operator {operator}")
-            requirements.append(item._requirement(name, operator, values))
+            requirements.append(item._requirement(*item.expression(("In", "NotIn", "Exists", "DoesNotExist"))))
         return Selector(tuple(requirements)) if requirements else EVERYTHING
+
+    def expression(self, operators: Collection[str]) -> tuple[str, str, tuple[str, ...]]:
+        """This mapping as an item of matchExpressions: its key, its operator and its values."""
+        key, values, operator = self.text("key"), self.texts("values"), self.text("operator", operators)
+        if not key or not operator:
+            self.missing("operator" if key else "key")
+        if bool(values) == (operator in ("Exists", "DoesNotExist")):
+            self.fail("values", f"must be {'empty' if values else 'given'} for the operator {operator}")
+        return key, operator, values
 
     def _requirement(self, key: str, operator: str, values: tuple[str, ...]) -> Requirement:
         for text, grammar, what in ((key, LABEL_KEY, "key"), *((value, LABEL_VALUE, "value") for value in values)):

@@ -3,25 +3,75 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from ..documents import parse_text
+from ..documents.reader import MAX_DEPTH
 from ..errors import InputError
 from ..wording import some
 from .fields import suggest
-from .places import Place, Raw, walk
 
-__all__ = ["Found", "Raw", "Sought", "documents_of", "is_path"]
+Raw = Mapping[Any, Any]
 
 
-class Found(NamedTuple):
-    """A configuration that was found in the input, and where it was found."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Place:
+    """One value of a file, and where it stands."""
 
-    raw: Raw
-    origin: str  # the option or the file, and the text within it
-    path: str = ""
+    value: object
+    origin: str  # the option or the file, and the text within it that holds the value
+    path: str = ""  # from the top of the origin, such as spec.sources[0].helm
+    key: str = ""  # the nearest key above it, which the items of a list and the documents in a text share
+    parent: Place | None = None
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.path}" if self.path else self.origin
+
+    @property
+    def fields(self) -> Raw:
+        """The value if it is a mapping, else an empty one."""
+        return self.value if isinstance(self.value, Mapping) else {}
+
+    def at(self, key: str) -> str:
+        return f"{self.path}.{key}" if self.path else key
+
+    def lineage(self) -> list[Place]:
+        """This place, then each one that holds it, up to the file's document."""
+        return [self, *self.parent.lineage()] if self.parent else [self]
+
+    def documents(self) -> list[Place]:
+        """The documents in a value that is YAML text."""
+        holder = self.parent.key if self.parent else ""
+        origin = f"{self.origin}, ConfigMap key {self.key}" if holder == "data" else f"{self.origin}, {self.path}"
+        return [Place(document, origin, "", self.key, self) for document in parse_text(str(self.value), origin)]
+
+
+def walk(documents: Iterable[object], origin: str, opens: Callable[[Place], bool]) -> list[Place]:
+    """Every value of a file, each before those that it holds. `opens` says which texts to read as YAML."""
+    return [place for document in documents for place in _walk(Place(document, origin), opens, 0)]
+
+
+def _walk(place: Place, opens: Callable[[Place], bool], depth: int) -> Iterator[Place]:
+    if depth > MAX_DEPTH:
+        raise InputError(f"{place.origin} is nested too deeply.")
+    yield place
+    for child in _children(place, opens):
+        yield from _walk(child, opens, depth + 1)
+
+
+def _children(place: Place, opens: Callable[[Place], bool]) -> list[Place]:
+    if isinstance(place.value, str):
+        return place.documents() if opens(place) else []
+    if isinstance(place.value, list):
+        return [Place(item, place.origin, f"{place.path}[{n}]", place.key, place) for n, item in enumerate(place.value)]
+    # An object that was saved from a cluster has earlier copies of itself in its annotations and its status.
+    return [
+        Place(value, place.origin, place.at(key), key, place)
+        for key, value in place.fields.items()
+        if isinstance(key, str) and key not in ("metadata", "status")
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,28 +82,21 @@ class Sought:
     kinds: tuple[str, ...]
     marks: tuple[str, ...]  # the keys that give it away where it has no kind
 
-    def find(self, source: object, origin: str) -> Found:
-        """The only one in a mapping or in YAML text."""
-        return self.among(documents_of(source, origin), origin)
-
-    def among(self, documents: list[object], origin: str) -> Found:
-        return self.only(self.all(documents, origin), documents, origin)
-
     def all(self, documents: list[object], origin: str) -> list[Place]:
         return [place for place in walk(documents, origin, self.is_mentioned_in) if self.is_at(place)]
 
-    def only(self, places: Sequence[Place], documents: list[object], origin: str) -> Found:
+    def only(self, places: Sequence[Place], documents: list[object], origin: str) -> Place:
         """The one among those that were found in the documents. None, or several, is an error."""
         if not any(documents):
             raise InputError(f"{origin} is empty. Give a {self.noun}, or leave the option out for the default.")
         if len(places) > 1:
             self.refuse_several(places, origin)
         if places:
-            return Found(places[0].fields, places[0].origin, places[0].path)
+            return places[0]
         if len(documents) == 1 and (only := Place(documents[0], origin).fields):
             if "kind" not in only:
                 # Its reader can say more about what is wrong with it.
-                return Found(only, origin)
+                return Place(only, origin)
             if isinstance(kind := only["kind"], str) and any(mark in only for mark in self.marks):
                 raise InputError(f"{origin}: kind: {kind[:60]} is not a {self.noun}; {suggest(kind, self.kinds)}")
             if isinstance(kind, str) and kind.isalnum() and kind not in ("ConfigMap", "List"):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..cluster.constraints import REQUIRED
 from ..config.fields import Converted, Fields, resembles
-from ..config.forms import Found, Raw
-from ..config.places import Place
+from ..config.forms import Place, Raw
 from . import v1alpha1, v1alpha2
-from .chart_defaults import FIRST_WITH_PROFILES, NEWEST, default_policy, left_out, merge
-from .evictor import FLAGS
+from .evictor import DEFAULT_EVICTOR, FLAGS
+from .plugins import write_profile
 
 POLICY_KEY, DIALECT_KEY, FLAGS_KEY = "deschedulerPolicy", "deschedulerPolicyAPIVersion", "cmdOptions"
 # The flags that the descheduler had until 0.22, and the key of the policy that overrides each.
@@ -24,6 +24,26 @@ RENDERED = "kubectl get configmap --all-namespaces -l app.kubernetes.io/name=des
 
 _BODIES = {v1alpha1.API_VERSION: "strategies", v1alpha2.API_VERSION: "profiles"}
 _OF_A_POLICY = (*_BODIES.values(), *v1alpha2.LIMITS, *FLAGS)
+# A chart's version is its minor number: 26 is 0.26.
+OLDEST = 18
+FIRST_WITH_PROFILES = 30
+NEWEST = 36
+
+_RESOURCES = ("cpu", "memory", "pods")
+# Each default strategy, with the first version that enables it, and its arguments.
+_STRATEGIES: dict[str, tuple[int, Raw]] = {
+    "RemoveDuplicates": (OLDEST, {}),
+    "RemovePodsHavingTooManyRestarts": (25, {"podRestartThreshold": 100, "includingInitContainers": True}),
+    "RemovePodsViolatingNodeTaints": (OLDEST, {}),
+    "RemovePodsViolatingNodeAffinity": (OLDEST, {"nodeAffinityType": [REQUIRED]}),
+    "RemovePodsViolatingInterPodAntiAffinity": (OLDEST, {}),
+    "RemovePodsViolatingTopologySpreadConstraint": (25, {}),
+    "LowNodeUtilization": (
+        OLDEST,
+        {"thresholds": dict.fromkeys(_RESOURCES, 20), "targetThresholds": dict.fromkeys(_RESOURCES, 50)},
+    ),
+}
+_EVICTOR = {"evictLocalStoragePods": True, "ignorePvcPods": True}
 
 
 @dataclass(slots=True)
@@ -53,7 +73,7 @@ class Chart:
             self._warn(f"chart 0.{self.version} turns even dry-run: false into a dry run, but this run is not one")
         return dry
 
-    def policy(self) -> Found:
+    def policy(self) -> Place:
         """The policy in the values, over the chart's default."""
         self._check_strays()
         written = self.values.fields.get(POLICY_KEY, {})
@@ -66,14 +86,14 @@ class Chart:
         # People set the other dialect's key to null, to be rid of its default.
         unwanted = [key for key in _BODIES.values() if key in written and written[key] is None]
         dialect = self._dialect({key: value for key, value in written.items() if key not in unwanted})
-        merged = merge(written, self._defaults(written, dialect))
+        merged = _merge(written, self._defaults(written, dialect))
         body = {key: value for key, value in merged.items() if key not in unwanted}
-        return self.with_flags(Found({"apiVersion": dialect} | body, self.values.origin, self.values.at(POLICY_KEY)))
+        return self.with_flags(Place({"apiVersion": dialect} | body, self.values.origin, self.values.at(POLICY_KEY)))
 
-    def with_flags(self, found: Found) -> Found:
+    def with_flags(self, found: Place) -> Place:
         """The policy with the flags that bear on evictions. As in the descheduler, a key of the policy wins."""
         flags, policy = self._fields.section(FLAGS_KEY), Converted(found.path)
-        policy.update(found.raw)
+        policy.update(found.fields)
         given: dict[str, Any] = {
             "max-pods-to-evict-per-node": flags.integer("max-pods-to-evict-per-node") or None,  # 0 is no limit
             "node-selector": flags.text("node-selector") or None,
@@ -90,7 +110,7 @@ class Chart:
                 policy.put(key, given[flag], flags.at(flag))
             elif flag != "dry-run":
                 self._check_flag(flags, flag)
-        return found._replace(raw=policy)
+        return replace(found, value=policy)
 
     def _check_flag(self, flags: Fields, flag: str) -> None:
         if flag == "policy-config-file":
@@ -139,24 +159,21 @@ class Chart:
                 )
             return {}
         version = self.version or (NEWEST if dialect == v1alpha2.API_VERSION else FIRST_WITH_PROFILES - 1)
-        defaults = default_policy(version)
+        defaults = _default_policy(version)
         if not any(key in written for key in _BODIES.values()):
-            self._note_default_policy(version)
+            note = f"no strategy is given, so the default policy of chart 0.{min(version, NEWEST)} runs"
+            self._fields.note(POLICY_KEY, note)
+            if not self.version:
+                self._warn(f"{note}, which is not evenkeel's own default")
             return defaults
         if body != "strategies" or not isinstance(written.get(body), Mapping):
             return {}
         return {body: self._default_strategies(written[body], defaults[body])}
 
-    def _note_default_policy(self, version: int) -> None:
-        note = f"no strategy is given, so the default policy of chart 0.{min(version, NEWEST)} runs"
-        self._fields.note(POLICY_KEY, note)
-        if not self.version:
-            self._warn(f"{note}, which is not evenkeel's own default")
-
     def _default_strategies(self, written: Raw, defaults: Raw) -> Raw:
         """Which strategies a chart adds depends on its version, so none is added on a guess."""
         named = {name: entry for name, entry in defaults.items() if self.version or name in written}
-        if added := ", ".join(left_out(written, named)):
+        if added := ", ".join(_left_out(written, named)):
             self._fields.note(f"{POLICY_KEY}.strategies", f"the chart's defaults supply {added}")
         if unwritten := ", ".join(name for name in named if name not in written):
             self._warn(
@@ -176,3 +193,35 @@ class Chart:
 
 def _dialect_of(version: int) -> str:
     return v1alpha2.API_VERSION if version >= FIRST_WITH_PROFILES else v1alpha1.API_VERSION
+
+
+def _default_policy(version: int) -> dict[str, Any]:
+    enabled = {name: args for name, (since, args) in _STRATEGIES.items() if since <= version}
+    if version >= FIRST_WITH_PROFILES:
+        return {"profiles": [write_profile("default", {DEFAULT_EVICTOR: _EVICTOR, **enabled})]}
+    strategies: dict[str, Any] = {name: {"enabled": True} for name in enabled}
+    for name, args in enabled.items():
+        if args:
+            strategies[name]["params"] = {v1alpha1.GROUPS[name]: args} if name in v1alpha1.GROUPS else args
+    return {"strategies": strategies}
+
+
+def _merge(written: Raw, defaults: Raw) -> dict[str, Any]:
+    """As Helm does: mappings merge key by key, null removes a default, and any other value replaces it."""
+    merged = dict(written)
+    for key, default in defaults.items():
+        value = merged.setdefault(key, default)
+        if value is None:
+            del merged[key]
+        elif isinstance(value, Mapping) and isinstance(default, Mapping):
+            merged[key] = _merge(value, default)
+    return merged
+
+
+def _left_out(written: Raw, defaults: Raw) -> Iterator[str]:
+    """The paths of the defaults that `_merge` adds."""
+    for key, default in defaults.items():
+        if key not in written:
+            yield key
+        elif isinstance(written[key], Mapping) and isinstance(default, Mapping):
+            yield from (f"{key}.{path}" for path in _left_out(written[key], default))

@@ -11,6 +11,7 @@ from .model import CRITICAL_PRIORITY, DEFAULT_PROTECTIONS, EXTRA_PROTECTIONS, Ev
 
 DEFAULT_EVICTOR = "DefaultEvictor"
 
+_DEFAULTS = Evictor()
 _NO_EVICTION = ("Preferred", "Mandatory")
 # Each flag turns a default protection off, or an extra one on.
 FLAGS = {
@@ -34,11 +35,7 @@ OWN_ARGUMENTS = (
 )
 
 
-def read_evictor(args: Fields) -> Evictor:
-    return overlay_evictor(Evictor(), args)
-
-
-def overlay_evictor(base: Evictor, args: Fields) -> Evictor:
+def read_evictor(args: Fields, base: Evictor = _DEFAULTS) -> Evictor:
     """Each argument that is given takes the place of the base's, and the others stay as they are."""
     listed = args.section("podProtections")
     protections = _protections(base.protections, args, listed)

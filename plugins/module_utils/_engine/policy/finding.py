@@ -7,8 +7,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..config.forms import Found, Raw, Sought, documents_of, is_path
-from ..config.places import Place, walk
+from ..config.forms import Place, Raw, Sought, documents_of, is_path, walk
 from ..documents import read_file
 from ..errors import InputError
 from ..wording import some
@@ -28,7 +27,7 @@ _PATCHED_VALUE = re.compile(rf"^[^#\n]*path\W+/\S*?(/({'|'.join(BEARING_KEYS)})\
 class FoundPolicy(NamedTuple):
     """A policy that has not been read yet, and what follows from the chart's values around it."""
 
-    found: Found
+    found: Place
     dry_run: bool = False
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

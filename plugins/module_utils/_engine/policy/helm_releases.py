@@ -10,9 +10,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..config.places import Place
-from .chart import DIALECT_KEY, FLAGS_KEY, POLICY_KEY
-from .chart_defaults import OLDEST
+from ..config.forms import Place
+from .chart import DIALECT_KEY, FLAGS_KEY, OLDEST, POLICY_KEY
 
 BEARING_KEYS = (POLICY_KEY, DIALECT_KEY, FLAGS_KEY)
 

@@ -12,7 +12,6 @@ from .evictor import DEFAULT_EVICTOR, OWN_ARGUMENTS, read_evictor
 from .migration import MIGRATION_CONTROLLER, SHARED_FLAGS, MigrationSettings, read_controller
 from .model import Evictor, Policy, Profile
 from .plugins import LACKING, STRATEGY_POINTS, Listed, PluginConfig, check_known, check_point
-from .providers import read_providers
 
 KIND = "DeschedulerConfiguration"
 
@@ -42,7 +41,7 @@ _HOMES = {
 def read(top: Fields) -> Policy:
     for key, why in _DAEMON.items():
         top.not_applying(key, why)
-    entries, providers, dry_run = top.sections("profiles"), read_providers(top), top.flag("dryRun")
+    entries, dry_run = top.sections("profiles"), top.flag("dryRun")
     profiles: dict[str, Profile] = {}
     grace_periods = set()
     for entry in entries:
@@ -58,7 +57,7 @@ def read(top: Fields) -> Policy:
         nodes=top.selector("nodeSelector"),
         grace_period=grace_periods.pop() if len(grace_periods) == 1 else None,
     )
-    return v1alpha2.finish(policy, top, providers, _HOMES)
+    return v1alpha2.finish(policy, top, _HOMES)
 
 
 def _profile(entry: Fields, name: str, dry_run: bool) -> tuple[Profile, int | None]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from ..cluster.scope import Scope
@@ -109,5 +110,9 @@ class Policy:
         return [strategy for profile in self.profiles for strategy in profile.strategies]
 
     def only(self, wanted: Callable[[Strategy], bool]) -> Policy:
-        profiles = (replace(profile, strategies=tuple(filter(wanted, profile.strategies))) for profile in self.profiles)
+        return self.with_strategies(partial(filter, wanted))
+
+    def with_strategies(self, change: Callable[[tuple[Strategy, ...]], Iterable[Strategy]]) -> Policy:
+        """With what `change` makes of each profile's strategies."""
+        profiles = (replace(profile, strategies=tuple(change(profile.strategies))) for profile in self.profiles)
         return replace(self, profiles=tuple(profiles))

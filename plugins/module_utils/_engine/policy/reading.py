@@ -30,7 +30,7 @@ def read_policy(source: Raw | str | None, path: str | None) -> Policy:
 
 def read_found(located: FoundPolicy) -> Reading:
     found = located.found
-    top = Fields(found.raw, found.path, list(located.notes))
+    top = Fields(found.fields, found.path, list(located.notes))
     try:
         policy, document = _read_dialect(top)
     except InputError as error:
@@ -38,7 +38,9 @@ def read_found(located: FoundPolicy) -> Reading:
     if not policy.strategies:
         top.note("", "it enables no strategy")
     policy = replace(policy, not_applying=tuple(dict.fromkeys(top.notes)), warnings=located.warnings)
-    return Reading(_dry(policy) if located.dry_run else policy, document)
+    if located.dry_run:
+        policy = policy.with_strategies(lambda strategies: (replace(strategy, dry_run=True) for strategy in strategies))
+    return Reading(policy, document)
 
 
 def _read_dialect(top: Fields) -> Reading:
@@ -52,14 +54,6 @@ def _read_dialect(top: Fields) -> Reading:
         converted = v1alpha1.convert(top)
         return Reading(v1alpha2.read(converted, v1alpha1.HOMES), converted)
     return Reading(v1alpha2.read(top), top)
-
-
-def _dry(policy: Policy) -> Policy:
-    profiles = (
-        replace(profile, strategies=tuple(replace(strategy, dry_run=True) for strategy in profile.strategies))
-        for profile in policy.profiles
-    )
-    return replace(policy, profiles=tuple(profiles))
 
 
 def select(policy: Policy, names: list[str] | None) -> Policy:
@@ -85,7 +79,4 @@ def select(policy: Policy, names: list[str] | None) -> Policy:
             raise InputError(
                 f"strategies: the default policy does not enable {name}; give a policy with its arguments ({error})"
             ) from None
-    if added:
-        (profile,) = policy.profiles
-        policy = replace(policy, profiles=(replace(profile, strategies=(*profile.strategies, *added)),))
-    return policy.only(lambda strategy: strategy.name in names)
+    return policy.with_strategies(lambda own: (strategy for strategy in (*own, *added) if strategy.name in names))

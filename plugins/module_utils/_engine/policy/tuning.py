@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..cluster.usage import METRICS_API
@@ -11,7 +12,7 @@ from ..config.fields import Fields
 from ..strategies.band import Band
 from ..strategies.base import Strategy
 from ..strategies.utilization import band_of
-from .evictor import overlay_evictor
+from .evictor import read_evictor
 from .model import Policy
 
 _IN_A_POLICY = {
@@ -38,8 +39,7 @@ def tune(policy: Policy, options: Mapping[str, Any]) -> Policy:
         thresholds = band_of(width) if width else strategy.thresholds
         return replace(strategy, thresholds=thresholds, source=METRICS_API if source == "metrics" else None)
 
-    profiles = tuple(replace(profile, strategies=tuple(map(tuned, profile.strategies))) for profile in policy.profiles)
-    return with_evictor(replace(policy, profiles=profiles), given.get("evictor") or {})
+    return with_evictor(policy.with_strategies(partial(map, tuned)), given.get("evictor") or {})
 
 
 def with_evictor(policy: Policy, arguments: Mapping[str, Any]) -> Policy:
@@ -47,7 +47,7 @@ def with_evictor(policy: Policy, arguments: Mapping[str, Any]) -> Policy:
     args = Fields(arguments, "evictor")
     if "PodsWithPVC" in str(Fields(args.raw.get("podProtections"), "evictor.podProtections").get("defaultDisabled")):
         args.fail("podProtections.defaultDisabled", "PodsWithPVC is an extra protection; ignorePvcPods: false lifts it")
-    profiles = tuple(replace(profile, evictor=overlay_evictor(profile.evictor, args)) for profile in policy.profiles)
+    profiles = tuple(replace(profile, evictor=read_evictor(args, profile.evictor)) for profile in policy.profiles)
     if profiles:
         args.close()
     return replace(policy, profiles=profiles, not_applying=tuple(dict.fromkeys((*policy.not_applying, *args.notes))))

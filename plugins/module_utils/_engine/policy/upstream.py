@@ -7,7 +7,7 @@ from typing import Any
 
 from ..cluster.constraints import REQUIRED
 from ..cluster.taints import REMOVAL_KEYS, STEER
-from ..config.forms import Found, Raw
+from ..config.forms import Place, Raw
 from ..documents import parse_text
 from ..errors import InputError
 from ..strategies.base import Strategy
@@ -17,8 +17,8 @@ from . import v1alpha2
 from .evictor import DEFAULT_EVICTOR
 from .finding import POLICY, FoundPolicy, find_policy
 from .plugins import write_profile
-from .providers import KUBERNETES, provider_of
 from .reading import read_found
+from .v1alpha2 import KUBERNETES, provider_of
 
 _TAINTS = "RemovePodsViolatingNodeTaints"
 _NODE_STATES = (
@@ -46,12 +46,15 @@ _DEFAULT_ARGS: dict[str, dict[str, Any]] = {
 }
 # As near as upstream comes to our promises of a destination and of no downtime.
 _DEFAULT_EVICTOR_ARGS = {"nodeFit": True, "minReplicas": 2, "ignorePvcPods": True}
-_DEFAULT_LIMIT = 100
+_DEFAULT_DOCUMENT = {
+    "maxNoOfPodsToEvictTotal": 100,
+    "profiles": [write_profile("default", {DEFAULT_EVICTOR: _DEFAULT_EVICTOR_ARGS, **_DEFAULT_ARGS})],
+}
 
 
 def to_upstream(source: Raw | str | None, path: str | None) -> dict[str, Any]:
     """The v1alpha2 document that upstream runs as it is. With neither a source nor a path, our default policy."""
-    located = find_policy(source, path) or FoundPolicy(Found(_default_document(), "the default policy"))
+    located = find_policy(source, path) or FoundPolicy(Place(_DEFAULT_DOCUMENT, "the default policy"))
     found, (policy, fields) = located.found, read_found(located)
     if fields is None:
         raise InputError(f"{found.origin} is for Koordinator. The upstream descheduler needs a {v1alpha2.KIND}.")
@@ -73,11 +76,6 @@ def warnings_about(source: Raw | str | None, path: str | None) -> list[str]:
     """Each way in which the document from `to_upstream` may differ from what the source deploys."""
     located = find_policy(source, path)
     return list(located.warnings) if located else []
-
-
-def _default_document() -> Raw:
-    config = {DEFAULT_EVICTOR: _DEFAULT_EVICTOR_ARGS, **_DEFAULT_ARGS}
-    return {"maxNoOfPodsToEvictTotal": _DEFAULT_LIMIT, "profiles": [write_profile("default", config)]}
 
 
 def _obstacle(strategy: Strategy, args: Raw, document: Raw) -> str | None:

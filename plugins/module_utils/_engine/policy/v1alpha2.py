@@ -1,16 +1,18 @@
-"""Upstream's descheduler/v1alpha2."""
+"""Upstream's descheduler/v1alpha2, with the limits and the metrics providers that Koordinator's dialect has too."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from urllib.parse import urlsplit
 
+from ..cluster.usage import METRICS_API
 from ..config.fields import Fields
+from ..strategies.base import Strategy
 from ..strategies.table import STRATEGIES
 from .evictor import DEFAULT_EVICTOR, OWN_ARGUMENTS, read_evictor
-from .model import Policy, Profile
+from .model import Policy, Profile, PrometheusProvider
 from .plugins import STRATEGY_POINTS, Listed, PluginConfig, check_point
-from .providers import Providers, check_providers, read_providers
 
 API_VERSION = "descheduler/v1alpha2"
 KIND = "DeschedulerPolicy"
@@ -44,28 +46,30 @@ HOMES = {
     "podStatusPhases": "it goes under the args of PodLifeTime, as states",
     "dryRun": "remove it, and run the task in check mode",
 }
+KUBERNETES, PROMETHEUS = "KubernetesMetrics", "Prometheus"
 
 
 def read(top: Fields, homes: Mapping[str, str] = HOMES) -> Policy:
-    entries, providers = top.sections("profiles"), read_providers(top)
+    entries = top.sections("profiles")
     policy = Policy(
         profiles=tuple(_profile(entry, number, homes) for number, entry in enumerate(entries, 1)),
         nodes=top.selector_text("nodeSelector"),
         grace_period=top.integer("gracePeriodSeconds"),
         report_failures=top.flag("evictionFailureEventNotification"),
     )
-    return finish(policy, top, providers, homes)
+    return finish(policy, top, homes)
 
 
-def finish(policy: Policy, top: Fields, providers: Providers, homes: Mapping[str, str]) -> Policy:
+def finish(policy: Policy, top: Fields, homes: Mapping[str, str]) -> Policy:
     """Add what Koordinator's dialect states alike, and refuse any key that is left."""
+    providers, prometheus = _read_providers(top)
     total, per_node, per_namespace = map(top.integer, LIMITS)
     top.close(homes)
     if not top.has("profiles"):
         top.missing("profiles")
-    check_providers(top, providers, policy.strategies)
+    _check_providers(top, providers, policy.strategies)
     return replace(
-        policy, max_total=total, max_per_node=per_node, max_per_namespace=per_namespace, prometheus=providers.prometheus
+        policy, max_total=total, max_per_node=per_node, max_per_namespace=per_namespace, prometheus=prometheus
     )
 
 
@@ -97,3 +101,57 @@ def _enabled(plugins: Fields) -> list[Listed]:
         if point in STRATEGY_POINTS:
             strategies += listed
     return strategies
+
+
+def _read_providers(top: Fields) -> tuple[dict[str, Fields], PrometheusProvider | None]:
+    """The entry of each source of real load that a policy declares, and where its Prometheus is."""
+    entries: dict[str, Fields] = {}
+    for entry in top.sections("metricsProviders"):
+        source = entry.text("source", (KUBERNETES, PROMETHEUS)) or entry.missing("source")
+        if source in entries:
+            entry.fail("source", f"{source} is configured twice")
+        if source == KUBERNETES and entry.has("prometheus"):
+            entry.fail("prometheus", f"needs source: {PROMETHEUS}")
+        entries[source] = entry
+    collector = top.section("metricsCollector")
+    if collector.flag("enabled"):
+        if KUBERNETES in entries:
+            collector.fail("enabled", f"cannot be combined with the provider {KUBERNETES}, which replaces it")
+        entries[KUBERNETES] = collector
+    return entries, _prometheus(entries[PROMETHEUS].section("prometheus")) if PROMETHEUS in entries else None
+
+
+def provider_of(strategy: Strategy) -> str | None:
+    return strategy.usage_source and (KUBERNETES if strategy.usage_source == METRICS_API else PROMETHEUS)
+
+
+def _check_providers(top: Fields, providers: dict[str, Fields], strategies: Iterable[Strategy]) -> None:
+    """The metrics API needs no provider, since there is nothing to say about it."""
+    needed = {provider_of(strategy): strategy.name for strategy in strategies}
+    if PROMETHEUS in needed and PROMETHEUS not in providers:
+        top.fail("metricsProviders", f"needs an entry with source: {PROMETHEUS}, which {needed[PROMETHEUS]} queries")
+    for source, entry in providers.items():
+        if source not in needed:
+            entry.note("", f"no enabled strategy has metricsUtilization.source: {source}")
+
+
+def _prometheus(section: Fields) -> PrometheusProvider:
+    url = section.text("url") or section.missing("url")
+    if not _is_url(url):
+        section.fail("url", "must be like https://prometheus.example:9090")
+    if not section.has("authToken"):
+        return PrometheusProvider(url)
+    token = section.section("authToken")
+    if not token.has("secretReference"):
+        token.missing("secretReference")
+    secret = token.section("secretReference")
+    namespace, name = secret.text("namespace"), secret.text("name")
+    return PrometheusProvider(url, (namespace or secret.missing("namespace"), name or secret.missing("name")))
+
+
+def _is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and text.split() == [text]
+    except ValueError:
+        return False

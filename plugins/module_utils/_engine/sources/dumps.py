@@ -6,6 +6,8 @@ import os
 import time
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +17,12 @@ from ..cluster.selectors import Raw
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import parse_time
 from ..cluster.usage import METRICS_API, Usage
+from ..cluster.workload import KNOWN_OWNERS
 from ..documents import NotKubernetesError, stream_objects
 from ..errors import InputError
 from ..scheduler.versions import infer_version
 from ..wording import some
 from .dump_folder import NEEDED_KINDS, DumpFile, dump_files
-from .gaps import gaps
 from .kinds import DUMP_COMMAND, KINDS, METRICS_KINDS
 
 # Other groups reuse the names of these kinds: Longhorn has a Node, Knative a Service and Volcano a Job.
@@ -29,6 +31,8 @@ _API_GROUPS = {"extensions", *(RESOURCES[kind].group for kind in KINDS)}
 _KIND_BY_LETTERS = {kind.lower(): kind for kind in KINDS}
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 _HOW = f"Make one with '{DUMP_COMMAND}'."
+# Every cluster has default, kube-node-lease, kube-public and kube-system.
+_BUILT_IN_NAMESPACES = 4
 
 
 def read_snapshot(path: str) -> Snapshot:
@@ -114,7 +118,7 @@ class _Dump:
                 f"The snapshot mixes dumps of different times or clusters: {some(self._namesakes)} "
                 "came with more than one UID, and only the latest counts."
             )
-        snapshot.warnings += gaps(snapshot, {name for kind, _, name in self.found if kind == "Node"}, self._lists)
+        snapshot.warnings += _gaps(snapshot, {name for kind, _, name in self.found if kind == "Node"}, self._lists)
         return snapshot
 
     def _take(self, raw: Raw, file: str) -> None:
@@ -129,10 +133,8 @@ class _Dump:
         elif kind not in KINDS and (meant := _KIND_BY_LETTERS.get(_letters(kind))):
             self._needed_objects += 1
             raise InputError(f"cannot read the {_title(raw)}: its kind is {kind!r}; did you mean {meant}?")
-        try:
+        with suppress(InputError, *_MALFORMED):
             self._note_time(raw)
-        except (InputError, *_MALFORMED):
-            return
 
     def _keep(self, item: Object, raw: Raw, file: str) -> None:
         metadata = raw["metadata"]
@@ -164,3 +166,39 @@ def _letters(kind: str) -> str:
 def _title(raw: Raw) -> str:
     metadata = raw.get("metadata")
     return f"{raw['kind']} {metadata.get('name') if isinstance(metadata, dict) else 'without metadata'}"
+
+
+def _gaps(snapshot: Snapshot, nodes: set[str], lists: Counter[str]) -> Iterator[str]:
+    """Warnings. `lists` counts the dump's typed lists by the kind that they hold."""
+    pods = [pod for pod in snapshot.pods.values() if not pod.finished]
+    owners = {pod.owner.ref.kind for pod in pods if pod.owner} & KNOWN_OWNERS
+    above = {controller.owner.ref.kind for controller in snapshot.controllers.values() if controller.owner}
+    if absent := (owners | (above & {"Deployment"})) - snapshot.kinds:
+        yield (
+            f"The snapshot has no {', '.join(sorted(absent))} objects, so pods are grouped by their owner references, "
+            "a pod without its owner stands for its own template, and a rollout may go unseen."
+        )
+    if "PodDisruptionBudget" not in snapshot.kinds:
+        yield "The snapshot has no PodDisruptionBudgets, so none is assumed."
+    if strangers := {str(pod.node) for pod in pods if pod.node and pod.node not in nodes}:
+        yield f"Some pods run on nodes that are not in the snapshot: {some(sorted(strangers))}."
+    if sign := _sign_of_missing_pods(snapshot, lists):
+        yield (
+            f"The snapshot looks partial: {sign}. Without the pods of all namespaces, nodes look emptier than they "
+            "are. Make it with --all-namespaces."
+        )
+
+
+def _sign_of_missing_pods(snapshot: Snapshot, lists: Counter[str]) -> str | None:
+    seen = {pod.namespace for pod in snapshot.pods.values()}
+    # 'kubectl cluster-info dump' prints one list of each of these for each namespace that it covers.
+    if 0 < lists["Pod"] == lists["ReplicationController"] == lists["Event"] < _BUILT_IN_NAMESPACES:
+        return f"it is a cluster-info dump of only {lists['Pod']} of the namespaces"
+    expected = {ref.namespace for ref, controller in snapshot.controllers.items() if controller.replicas}
+    if usage := snapshot.usage.get(METRICS_API):
+        expected |= {str(namespace) for namespace, _ in usage.pods}
+    if expected - seen:
+        return f"it has workloads or metrics, but no pods, in {some(sorted(expected - seen))}"
+    if len(seen) == 1 and lists["Pod"] <= 1 and snapshot.namespaces.keys() != seen:
+        return f"all its pods are in the namespace {some(sorted(seen))}"
+    return None

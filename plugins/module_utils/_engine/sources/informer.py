@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+from contextlib import suppress
 
 from ..api.client import Api, Json
 from ..api.clock import Clock
@@ -54,12 +55,10 @@ class Informer:
 
     def drain(self, wait: float = 0) -> None:
         """Apply all that has come in, waiting this long for the first change."""
-        try:
+        with suppress(queue.Empty):
             self._apply(*self._news.get(timeout=wait))
             for _ in range(self._news.qsize()):
                 self._apply(*self._news.get_nowait())
-        except queue.Empty:
-            pass
         self._snapshot.now = self._clock.now()
 
     def _start(self, watch: Watch) -> None:

@@ -15,7 +15,7 @@ from ..cluster.decoding import Decoder, Object
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API
 from ..cluster.version import Version, decode_version
-from ..errors import ApiError, ClusterError, InputError
+from ..errors import ApiError, ClusterError, InputError, suppress_status
 from ..scheduler.versions import infer_version
 from .dumps import read_snapshot
 from .kinds import Needs
@@ -103,11 +103,8 @@ def check_cluster(option: str, expected: str | None, uid: str | None, server: st
 
 def cluster_uid(api: Api, warn: Callable[[str], None]) -> str | None:
     """That of kube-system, which lasts as long as the cluster."""
-    try:
+    with suppress_status(403):
         system = api.get(RESOURCES["Namespace"], "kube-system")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        warn("We may not get namespaces/kube-system, so the result does not tell which cluster it is from.")
-        return None
-    return system["metadata"].get("uid") if system else None
+        return system["metadata"].get("uid") if system else None
+    warn("We may not get namespaces/kube-system, so the result does not tell which cluster it is from.")
+    return None

@@ -13,7 +13,7 @@ from ..api.resources import RESOURCES
 from ..cluster.quantity import CPU
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API, Sample, Usage, node_sample, pod_sample
-from ..errors import ApiError, ClusterError
+from ..errors import ClusterError, suppress_status
 from ..policy.model import PrometheusProvider
 from .prometheus import Prometheus, PrometheusOptions, QueryValue
 from .promql import find_selectors
@@ -29,15 +29,12 @@ def read_metrics(api: Api, *, pods: bool = True) -> Usage | None:
     # A metrics API that is down answers 503 for as long as it is, so there is little to wait for.
     api = replace(api, pauses=api.pauses[:2])
     usage = Usage()
-    try:
+    with suppress_status(404):
         usage.nodes.update(api.list(RESOURCES["NodeMetrics"], node_sample)[0])
         if pods:
             usage.pods.update(api.list(RESOURCES["PodMetrics"], pod_sample)[0])
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
-    return usage
+        return usage
+    return None
 
 
 def open_prometheus(api: Api, provider: PrometheusProvider, options: PrometheusOptions) -> Prometheus:
@@ -105,13 +102,9 @@ def _scrapes(prometheus: Prometheus, query: str) -> list[_Scrapes]:
         windows[str(selector)] = max(windows[str(selector)], selector.window)
     scrapes = []
     for text, window in windows.items():
-        try:
+        answer = []
+        with suppress_status(400, 422):  # timestamp() refuses series that differ only in their names.
             answer = prometheus.query(f"max by (instance) (timestamp({text}))")
-        except ApiError as error:
-            # timestamp() refuses series that differ only in their names.
-            if error.status not in (400, 422):
-                raise
-            answer = []
         times = {value.labels.get("instance", ""): value.value for value in answer}
         newest = max(times.values(), default=0)
         live = [time for time in times.values() if newest - time < _LONGEST_SCRAPE_INTERVAL]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -103,10 +104,8 @@ class Sampler:
         """If that fails, the booked load stands until its samples are too old to use. So does that of `moving`."""
         if self._clock.monotonic() - self._read_at >= _REREAD:
             self.moved(*moving)
-            try:
+            with suppress(ClusterError):
                 self._read()
-            except ClusterError:
-                return
 
     def _read(self) -> bool:
         """Whether any sample was new."""
