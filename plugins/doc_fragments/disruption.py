@@ -16,9 +16,16 @@ options:
       - It also lets a pod go that is a Service's only endpoint, such as a database's primary.
       - In a drain, it covers only the pods on the drained nodes, and also one that is annotated
         C(karpenter.sh/do-not-disrupt) or C(cluster-autoscaler.kubernetes.io/safe-to-evict=false), which never surges.
-        Without it, any such pod fails the drain's check.
+        Without it, a drain waits for a Job, and any other such pod fails its check.
     type: bool
     default: false
+  allow_downtime_for:
+    description:
+      - Allows what O(allow_downtime) does, but only for these. Each is a C(NAMESPACE), or C(NAMESPACE/Kind/name) for
+        one workload, such as C(tools/Deployment/wiki). An entry that matches nothing is an error.
+    type: list
+    elements: str
+    version_added: 2.0.0
 """
 
     LIVE = r"""

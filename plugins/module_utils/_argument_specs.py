@@ -79,7 +79,10 @@ PROMETHEUS_SPEC: Spec = {
 }
 
 # Of every module that can take a pod down, or tells what that would do.
-DOWNTIME_SPEC: Spec = {"allow_downtime": {"type": "bool", "default": False}}
+DOWNTIME_SPEC: Spec = {
+    "allow_downtime": {"type": "bool", "default": False},
+    "allow_downtime_for": {"type": "list", "elements": "str"},
+}
 
 # Of every module that takes pods down on a live cluster.
 LIVE_SPEC: Spec = {

@@ -16,6 +16,7 @@ description:
     the way with its cause and its cure.
   - Then it cordons all the nodes, and moves their pods under the promises of M(evenkeel.k8s.k8s_deschedule). It
     succeeds only when those pods are gone and their replacements are available.
+  - It waits, within O(timeout), for a Job to finish and for an operator to let its pod go. It never bypasses a budget.
   - While another run holds the Lease C(evenkeel), a drain waits for its turn.
 extends_documentation_fragment:
   - evenkeel.k8s.connection
@@ -96,6 +97,15 @@ options:
           - V(true) is refused, since deleting a pod would bypass its PodDisruptionBudget.
         type: bool
         default: false
+  node_returns:
+    description:
+      - Whether the nodes will go down and come back, as for a reboot. A pod with no other place, such as one on a local
+        disk, is then stopped until its node is back. It goes last, and only when its groups can spare it. A single
+        replica also needs O(allow_downtime_for).
+      - Without it, such a pod fails the check.
+    type: bool
+    default: false
+    version_added: 2.0.0
   avoid_nodes:
     description:
       - Nodes that are to be drained later. They take a pod only if it cannot be steered to another.
@@ -159,6 +169,15 @@ summary:
     blockers:
       description: How many pods are in the way.
       type: int
+    waits:
+      description: How many pods have to be waited for, such as a Job's or one that an operator guards.
+      type: int
+      version_added: 2.0.0
+    allow_downtime_for:
+      description: The value of O(allow_downtime_for) that would lift blockers. Empty if none would.
+      type: list
+      elements: str
+      version_added: 2.0.0
 nodes:
   description: The names of the nodes that were meant.
   returned: once the cluster was reached
@@ -274,6 +293,7 @@ ARGUMENT_SPEC: Spec = {
             "disable_eviction": {"type": "bool", "default": False},
         },
     },
+    "node_returns": {"type": "bool", "default": False},
     "avoid_nodes": {"type": "list", "elements": "str"},
     "max_evictions": {"type": "raw"},
 }

@@ -117,13 +117,14 @@ def rolling_pass(size, *, steer):
     for index, node in enumerate(nodes):
         rules = DrainRules(frozenset([node]), **ALL)
         guards = drain_guards(rules, Guards(surge=True, make_room=True, allow_downtime=True))
+        uncordoned = replace(snapshot.nodes[node])
         assume_cordoned(snapshot, [node])
         plan = simulate(
             Planner(snapshot, drain_policy(rules, guards, nodes[index + 1 :] if steer else ()), guards, METHODS)
         )
         assert not rules.pods_to_leave(snapshot), plan.unresolved
         moves += len(plan.moves)
-        snapshot.put(replace(snapshot.nodes[node], cordoned=False))
+        snapshot.put(uncordoned)
     return moves / pods
 
 

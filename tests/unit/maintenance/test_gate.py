@@ -26,12 +26,12 @@ def gate(c, **guards):
 
 def waits(c, *nodes, **guards):
     obstacles = gate(c, **guards).obstacles(nodes)
-    assert not any(obstacle.lasting for obstacle in obstacles)
+    assert all(obstacle.passes for obstacle in obstacles)
     return [obstacle.detail for obstacle in obstacles]
 
 
 def refusals(c, *nodes, **guards):
-    return [obstacle.detail for obstacle in gate(c, **guards).obstacles(nodes) if obstacle.lasting]
+    return [obstacle.detail for obstacle in gate(c, **guards).obstacles(nodes) if not obstacle.passes]
 
 
 def test_a_broken_group_keeps_only_the_nodes_that_hold_a_member_at_work():
@@ -75,7 +75,7 @@ def test_the_only_pod_of_a_workload_goes_down_only_with_consent():
 
     assert refusals(c, "a") == [
         "the StatefulSet default/db cannot spare db-0 on a: it has no other pod; "
-        "allow_downtime in maintenance_drain lets it go down"
+        "allow_downtime or allow_downtime_for lets it go down"
     ]
     assert waits(c, "a", allow_downtime=True) == waits(c, "b") == []
 
@@ -198,7 +198,7 @@ def test_a_broken_member_shares_no_batch_and_a_batch_that_has_gained_a_member_is
     c.static_pod("etcd", on="bc")
     assert gate(c).batches(list("abcd"), 2) == [["a", "d"], ["b"], ["c"]]
 
-    assert "Run the pass again" in refusals(c, "b", "c", allow_downtime=True)[0]
+    assert "one after the other" in refusals(c, "b", "c", allow_downtime=True)[0]
 
 
 @pytest.mark.parametrize(("name", "on", "kept"), [("etcd", "bc", True), ("etcd", "abc", False), ("vip", "bc", False)])

@@ -85,7 +85,8 @@ def test_a_drain_asks_for_consent_to_an_empty_dir_in_memory_as_kubectl_does(c):
 def test_a_pod_that_can_only_come_back_to_its_data_may_be_sent_to_wait_for_its_node(c, tie):
     c.deployment("osd", on={"a": 1}, strategy="Recreate", spec=writes_to("/var/lib/rook") | tie)
     assert reasons(drained(c, "a", allow_downtime=True)) == ["no usable destination"]
-    assert reasons(drained(c, "a", allow_downtime=True, require_destination=False)) == []
+    assert reasons(drained(c, "a", allow_downtime=True, require_destination=False)) == ["no usable destination"]
+    assert reasons(drained(c, "a", allow_downtime=True, rules={"node_returns": True})) == []
 
 
 def test_pods_that_get_no_replacement_elsewhere_do_not_keep_a_node_for_their_host_paths(c):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .pod import Owner
 from .selectors import Raw, Selector, label_selector
+from .workload import decode_owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,8 @@ class Budget:
     expected: int
     current: bool  # its status reflects its spec
     frees_unready: bool  # unhealthyPodEvictionPolicy is AlwaysAllow
+    owner: Owner | None = None
+    fault: str | None = None  # why its controller cannot count its pods, so that it allows nothing
 
     @property
     def key(self) -> tuple[str, str]:
@@ -36,6 +40,7 @@ class Budget:
 def decode_budget(raw: Raw) -> Budget:
     metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
     generation = int(metadata.get("generation") or 0)
+    conditions = status.get("conditions") or ()
     return Budget(
         namespace=metadata.get("namespace") or "default",
         name=metadata["name"],
@@ -48,4 +53,6 @@ def decode_budget(raw: Raw) -> Budget:
         expected=int(status.get("expectedPods") or 0),
         current=bool(status) and int(status.get("observedGeneration") or 0) >= generation,
         frees_unready=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+        owner=decode_owner(metadata),
+        fault=next((c.get("message") or c["reason"] for c in conditions if c.get("reason") == "SyncFailed"), None),
     )

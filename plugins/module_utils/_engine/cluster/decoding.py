@@ -162,6 +162,8 @@ class Decoder:
             statuses=notable,
             conditions=conditions,
             released=released,
+            deleted=parse_time(metadata["deletionTimestamp"]) if deleted else None,
+            finalizers=tuple(metadata.get("finalizers") or ()) if deleted else (),
             container_starts=starts,
         )
 

@@ -23,6 +23,8 @@ TEMPLATE_HASH = "pod-template-hash"
 RELEASED = "evenkeel/released"
 # A pod that has been Ready, or unready, for this long is not about to change that by itself.
 STEADY_SECONDS = 180.0
+# By their label app, the agents that an operator runs as one Deployment for each node. Rook: pkg/operator/ceph/cluster.
+_NODE_AGENTS = frozenset({"rook-ceph-crashcollector", "rook-ceph-exporter"})
 # The kubelet's back-off has added up to more than that by this many restarts.
 _CRASH_LOOP_RESTARTS = 5
 
@@ -87,6 +89,8 @@ class Pod:
     statuses: tuple[ContainerStatus, ...] = ()  # only of containers that are not simply running
     conditions: tuple[Condition, ...] = ()
     released: Owner | None = None  # the ReplicaSet that a surge has taken it from, until it begins to terminate
+    deleted: float | None = None  # when its grace period ends, once it has been deleted
+    finalizers: tuple[str, ...] = ()  # only once it has been deleted
     container_starts: tuple[str | None, ...] = ()  # the timestamps of its running containers, by their node's clock
     predicted: bool = False  # we expect its owner to create it, and the cluster knows nothing of it
     replaces: Pod | None = None  # the pod in whose place it is predicted
@@ -171,9 +175,21 @@ class Pod:
         return self.owner_kind == "Node" or source != "api" or "kubernetes.io/config.mirror" in self.annotations
 
     @property
+    def is_daemon(self) -> bool:
+        """Whether its owner keeps one such pod on each node, as a DaemonSet of any API group does."""
+        return self.owned_by(("DaemonSet",)) or self.labels.get("app") in _NODE_AGENTS
+
+    @property
+    def lasting_claims(self) -> tuple[str, ...]:
+        """Without those of its generic ephemeral volumes, which are deleted with it."""
+        if not self.spec.ephemeral_volumes:
+            return self.claims
+        return tuple(c for c in self.claims if c.removeprefix(f"{self.name}-") not in self.spec.ephemeral_volumes)
+
+    @property
     def belongs_to_node(self) -> bool:
         """Whether it could run on no other node, and ends with its own."""
-        return self.owner_kind == "DaemonSet" or self.static
+        return self.is_daemon or self.static
 
     @property
     def size(self) -> tuple[int, int]:

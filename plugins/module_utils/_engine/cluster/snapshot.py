@@ -362,7 +362,7 @@ class Snapshot:
             annotations=pod.annotations,
             owner=pod.owner,
             spec=self.replacement_spec(pod),
-            claims=pod.claims,
+            claims=pod.lasting_claims,
             created=self.now,
             started=self.now,
             predicted=True,

@@ -20,7 +20,7 @@ DEFAULT_SCHEDULER = "default-scheduler"
 _ASSUMED = {CPU: 100, MEMORY: 200 * 1024**2}
 _PLAIN_VOLUMES = frozenset(
     {"name", "configMap", "secret", "projected", "downwardAPI", "emptyDir", "hostPath", "persistentVolumeClaim"}
-    | {"nfs", "csi", "image", "gitRepo", "cephfs", "glusterfs", "azureFile"}
+    | {"nfs", "csi", "image", "gitRepo", "cephfs", "glusterfs", "azureFile", "ephemeral"}
 )
 # A service mesh adds these containers, with probes that say nothing of the application.
 _MESH_PROXIES = frozenset({"istio-proxy", "linkerd-proxy"})
@@ -79,6 +79,7 @@ class PodSpec:
     gated: bool
     runs_once: bool  # its restartPolicy is not Always
     empty_dirs: tuple[str, ...] = ()
+    ephemeral_volumes: tuple[str, ...] = ()  # each has a claim that is made and deleted with the pod
     written_host_paths: tuple[HostPath, ...] = ()  # those that a container mounts without readOnly
     probed: bool = False  # it turns Ready only once a probe of the application has succeeded
     unprobed_ports: frozenset[int | str] = frozenset()  # by number and name, those of containers without a probe
@@ -237,6 +238,7 @@ def _toleration(raw: Raw) -> Toleration:
 class _Volumes(TypedDict):
     local_volumes: tuple[str, ...]
     empty_dirs: tuple[str, ...]
+    ephemeral_volumes: tuple[str, ...]
     unbounded_volumes: tuple[str, ...]
     memory_volumes: tuple[str, ...]
     opaque_volumes: tuple[str, ...]
@@ -253,6 +255,7 @@ def _volumes(volumes: Sequence[Raw], containers: list[Raw]) -> _Volumes:
         # A volume that names no source is an emptyDir.
         local_volumes=names(lambda v: "emptyDir" in v or "hostPath" in v or len(v) == 1),
         empty_dirs=names(lambda v: "emptyDir" in v or len(v) == 1),
+        ephemeral_volumes=names(lambda v: "ephemeral" in v),
         unbounded_volumes=names(lambda v: "emptyDir" in v and not (v["emptyDir"] or {}).get("sizeLimit")),
         memory_volumes=names(lambda v: (v.get("emptyDir") or {}).get("medium") == "Memory"),
         opaque_volumes=names(lambda v: not _PLAIN_VOLUMES.issuperset(v)),

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .pod import Owner, Pod, Ref
+from .pod import REVISION, Owner, Pod, Ref
 from .quantity import scaled
 from .selectors import EVERYTHING, Labels, Raw, Selector, label_selector, match_labels
 from .siblings import Siblings
@@ -57,6 +58,8 @@ class Controller:
     min_ready: int  # minReadySeconds
     deleting: bool
     retries: int | None  # how many more pods a Job may lose before it fails
+    # A StatefulSet updates no pod with a lower ordinal by itself. Infinite for OnDelete.
+    partition: float = 0
 
 
 @dataclass
@@ -96,6 +99,14 @@ class Workload:
         return len({pod.name for pod in self.pods if not pod.finished})
 
     @cached_property
+    def parked(self) -> bool:
+        """Whether it is a StatefulSet that keeps pods at an old revision, and has none left to update by itself."""
+        if not (top := self.top) or not top.partition or top.changing:
+            return False
+        old = [pod for pod in self.pods if pod.labels.get(REVISION, top.revision) != top.revision]
+        return bool(old) and all(ordinal(pod) < top.partition for pod in old)
+
+    @cached_property
     def rolling(self) -> bool:
         if self.top and self.top.changing:
             return True
@@ -107,6 +118,12 @@ class Workload:
         running = (next(iter(group.pods.values())).owner for group in self.groups if group.tally.active)
         live = {c.ref for c in self.controllers if c.replicas} | {owner.ref for owner in running if owner}
         return len(live) > 1
+
+
+def ordinal(pod: Pod) -> int:
+    """Of a StatefulSet's pod."""
+    number = pod.original.name.rpartition("-")[2]
+    return int(number) if number.isdecimal() else 0
 
 
 def decode_owner(metadata: Raw) -> Owner | None:
@@ -155,7 +172,19 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
         min_ready=int(spec.get("minReadySeconds") or 0),
         deleting=bool(metadata.get("deletionTimestamp")),
         retries=_retries(spec, status) if kind == "Job" else None,
+        partition=_partition(spec.get("updateStrategy") or {}) if kind == "StatefulSet" else 0,
     )
+
+
+def is_custom(kind: str) -> bool:
+    """For the kind of an owner, which is empty where there is none."""
+    return bool(kind) and kind not in _MAKERS
+
+
+def _partition(strategy: Raw) -> float:
+    if strategy.get("type") == "OnDelete":
+        return math.inf
+    return int((strategy.get("rollingUpdate") or {}).get("partition") or 0)
 
 
 def _selector(kind: str, raw: Raw | None) -> Selector:

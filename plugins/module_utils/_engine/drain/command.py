@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..api.client import Api
 from ..api.clock import Clock
 from ..api.connection import connect
+from ..cluster.pod import Pod
 from ..planning.moves import Move
+from ..planning.plan import Plan
 from ..results.tables import Table, tabulate
 from ..run.diff import diff_of
 from ..run.options import RunOptions
@@ -44,7 +47,7 @@ def drain(
         progress(message)  # A playbook shows the message only of a task that fails.
     moves = [move_row(move, result) for move, result in plan.results.items()]
     result: Row = {
-        "changed": bool(plan.moves or run.steered_nodes or run.released_pods) or job.after != job.before,
+        "changed": bool(_has_acted(plan) or run.steered_nodes or run.released_pods) or job.after != job.before,
         "msg": message,
         "result": message.partition("\n")[0],
         "summary": {
@@ -53,6 +56,8 @@ def drain(
             "dry_run": run.dry,
             "outcomes": dict(Counter(result.outcome for result in plan.results.values())),
             "blockers": len({blocker.pod.uid for blocker in job.blockers}),
+            "waits": sum(bool(move.waits_for) for move in plan.moves),
+            "allow_downtime_for": job.consent,
         },
         "nodes": list(job.after),
         "cordoned": _cordoned(job),
@@ -74,6 +79,10 @@ def drain(
     return result | {"failed": bool(plan.stopped), "warnings": own.warnings + plan.warnings + hold_warnings(run)}
 
 
+def _has_acted(plan: Plan) -> bool:
+    return any(not move.stays for move in plan.moves)
+
+
 def _not_available(run: Run) -> list[str]:
     """A pod that had been broken for minutes leaves its workload no worse off, so it only gets a warning."""
     unsure = (move for move, result in run.plan.results.items() if result.outcome in ("unknown", "not_ready"))
@@ -81,23 +90,32 @@ def _not_available(run: Run) -> list[str]:
 
 
 def _left_behind(job: NodeJob) -> list[Row]:
-    in_the_way = {pod.uid: refusal.detail for pod, refusal in reversed(job.blockers)}
+    why = _why_left(job)
     return [
-        {
-            "namespace": pod.namespace,
-            "pod": pod.name,
-            "node": pod.node,
-            "reason": job.rules.why_left_out(pod) or in_the_way.get(pod.uid, "the drain stopped before it had left"),
-        }
-        for pod in job.left_behind
+        {"namespace": pod.namespace, "pod": pod.name, "node": pod.node, "reason": why(pod)} for pod in job.left_behind
     ]
+
+
+def _why_left(job: NodeJob) -> Callable[[Pod], str]:
+    causes = {pod.uid: refusal.detail for pod, refusal in reversed(job.blockers)}
+    causes |= {move.pod.uid: "it has no other place" for move in job.run.plan.moves if move.stays}
+    return lambda pod: job.rules.why_left_out(pod) or causes.get(pod.uid, "the drain stopped before it had left")
 
 
 def _what_stays(job: NodeJob) -> str:
     """The next task may reboot the nodes. Static pods come last, since those are expected to stay."""
-    pods = sorted(job.left_behind, key=lambda pod: pod.static)
-    named = some(f"{pod} ({job.rules.why_left_out(pod)})" for pod in pods)
+    pods, why = sorted(job.left_behind, key=lambda pod: pod.static), _why_left(job)
+    named = some(f"{pod} ({why(pod)})" for pod in pods)
     return f" {count(len(pods), 'pod')} {'would stay' if job.run.dry else 'stayed'} behind: {named}." if pods else ""
+
+
+def _beyond_moving(job: NodeJob) -> Iterator[str]:
+    """What it would wait for, and what is down until the nodes are back."""
+    moves, dry = job.run.plan.departures, job.run.dry
+    if dry and (waits := [f"{move.pod} waits for {move.waits_for}" for move in moves if move.waits_for]):
+        yield f" {some(waits, '; ')}."
+    if stopped := [str(move.pod) for move in moves if move.method.remains(move)]:
+        yield f" Down until the uncordon: {some(stopped)}."
 
 
 def _cordoned(job: NodeJob) -> list[str]:
@@ -117,9 +135,11 @@ def _message(job: NodeJob) -> str:
     plan, nodes = job.run.plan, some(job.after) or "the nodes"
     moved = _how_many(plan.departures)
     if not plan.stopped:
-        if not plan.moves and job.after == job.before:
+        if not _has_acted(plan) and job.after == job.before:
             return f"Nothing to do: {nodes} {_are(job.after)} already cordoned and drained.{_what_stays(job)}"
-        return f"{'Would drain' if job.run.dry else 'Drained'} {nodes} by moving {moved}.{_what_stays(job)}"
+        how = f" by moving {moved}" if plan.departures else ""
+        rest = "".join(_beyond_moving(job)) + _what_stays(job)
+        return f"{'Would drain' if job.run.dry else 'Drained'} {nodes}{how}.{rest}"
     text = f"Could not drain {nodes} ({plan.stopped}): {plan.why_stopped.rstrip('.')}."
     if plan.departures:
         text += (
@@ -131,13 +151,16 @@ def _message(job: NodeJob) -> str:
         text += f" {'Would stay' if job.run.dry else 'Still'} cordoned: {', '.join(cordoned)}."
     else:
         text += " Nothing was cordoned."
-    return "\n".join([text, *blocker_lines(job.blockers if plan.stopped in ("blocked", "timeout") else ())])
+    lines = [text, *blocker_lines(job.blockers if plan.stopped in ("blocked", "timeout") else ())]
+    if job.consent:
+        lines.append(f"To allow just that downtime, set allow_downtime_for: {json.dumps(job.consent)}")
+    return "\n".join(lines)
 
 
 def _how_many(moves: list[Move]) -> str:
     kinds = {
-        "with downtime": sum(bool(move.downtime and move.new) for move in moves),
-        "removed for good": sum(not move.new for move in moves),
+        "with downtime": sum(move.downtime and bool(move.new or move.method.remains(move)) for move in moves),
+        "removed for good": sum(not (move.new or move.waits_for or move.method.remains(move)) for move in moves),
         "from other nodes, to make room": sum(move.frees_room for move in moves),
     }
     details = "; ".join(f"{number} {kind}" for kind, number in kinds.items() if number)

@@ -41,7 +41,12 @@ class DrainOptions:
             names=names or [],
             selector=selector,
             avoid_nodes=options["avoid_nodes"] or [],
-            rules=DrainRules(frozenset(), pod_selector((drains and options["pod_selectors"]) or []), **flags),
+            rules=DrainRules(
+                frozenset(),
+                pod_selector((drains and options["pod_selectors"]) or []),
+                **flags,
+                node_returns=options["node_returns"],
+            ),
             grace_period=grace if grace and grace > 0 else None,
             wait_timeout=delete["wait_timeout"],
             warnings=[ignored] if drains and grace == 0 else [],

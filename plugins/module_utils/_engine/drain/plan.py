@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
+from ..cluster.taints import CORDON
 from ..methods.table import METHODS
 from ..planning.drain_rules import broken_rules
-from ..planning.guards import Guards
+from ..planning.guards import Guards, full_name
 from ..planning.loop import Loop
 from ..planning.plan import Plan
 from ..planning.planner import Planner
 from ..planning.simulated import SimulatedExecutor
 from ..policy.model import Amount, Evictor, Policy, Profile
+from ..rules.health import is_stuck
 from ..rules.reasons import Reason, Refusal
 from ..scheduler.profile import DEFAULT_PROFILES, Profiles
 from ..strategies.drain import Drain, DrainRules
+from ..wording import some
 
 _ALL_PODS = Amount(10**9)
 
@@ -63,29 +66,67 @@ def plan_drain(
 
 def check_drain(planner: Planner, rules: DrainRules, interrupt: Callable[[], None] = lambda: None) -> DrainPlan:
     """The same for the planner of a drain, which is left as it was too."""
-    snapshot = planner.snapshot
-    pods = [pod for pod in rules.pods_to_leave(snapshot) if not pod.terminating]
-    blockers = [Blocker(pod, refusal) for pod in pods for refusal in broken_rules(snapshot, rules, pod)]
-    # With those rules lifted, the simulation shows what else is in the way, so that one answer has it all.
-    lifted = replace(rules, force=True, ignore_daemonsets=True, delete_emptydir_data=True)
+    snapshot, guards = planner.snapshot, replace(planner.guards, waits=False)
     with snapshot.transaction():
         assume_cordoned(snapshot, rules.nodes)
-        trial = planner.fresh(drain_policy(lifted, planner.guards) if blockers else None)
+        pods, will_finish = rules.pods_to_leave(snapshot), planner.strategies[0].disruption.will_finish
+        judged = (pod for pod in pods if not pod.terminating and not will_finish(pod))
+        blockers = [Blocker(pod, refusal) for pod in judged for refusal in broken_rules(snapshot, rules, pod)]
+        # With those rules lifted, the simulation shows what else is in the way, so that one answer has it all.
+        lifted = replace(rules, force=True, ignore_daemonsets=True, delete_emptydir_data=True)
+        trial = planner.fresh(drain_policy(lifted, guards) if blockers else None, guards)
         plan = Loop(trial, SimulatedExecutor(snapshot, trial.scheduler, interrupt)).run()
-        blockers += [Blocker(pod, why_left(plan, pod)) for pod in lifted.pods_to_leave(snapshot) if not pod.terminating]
-    return DrainPlan(plan, sorted(blockers, key=lambda blocker: (blocker.pod.node, str(blocker.pod))))
+        blockers += [Blocker(pod, why_left(plan, pod)) for pod in pods_in_the_way(snapshot, lifted, plan, dry=True)]
+    return DrainPlan(plan, _in_order(blockers))
+
+
+def ask_for_consent(
+    planner: Planner, rules: DrainRules, blockers: list[Blocker], interrupt: Callable[[], None]
+) -> tuple[list[str], list[Blocker]]:
+    """The value of allow_downtime_for that lifts all that it can, and the blockers, with any that it uncovers."""
+    named, found, latest = planner.guards.allow_downtime_for, dict(map(_keyed, blockers)), blockers
+    while more := _lacking_consent(planner, latest) - named:
+        named |= more
+        latest = check_drain(planner.fresh(None, replace(planner.guards, allow_downtime_for=named)), rules, interrupt)[
+            1
+        ]
+        found = dict(map(_keyed, latest)) | found
+    return (sorted(named) if named != planner.guards.allow_downtime_for else []), _in_order(found.values())
+
+
+def _lacking_consent(planner: Planner, blockers: list[Blocker]) -> set[str]:
+    pods = (pod for pod, refusal in blockers if refusal.reason.needs_consent)
+    return {full_name(planner.snapshot.workload_ref(pod)) for pod in pods}
+
+
+def _keyed(blocker: Blocker) -> tuple[tuple[str, Reason], Blocker]:
+    return (blocker.pod.uid, blocker.refusal.reason), blocker
+
+
+def _in_order(blockers: Iterable[Blocker]) -> list[Blocker]:
+    return sorted(blockers, key=lambda blocker: (blocker.pod.node, str(blocker.pod)))
+
+
+def pods_in_the_way(snapshot: Snapshot, rules: DrainRules, plan: Plan, *, dry: bool) -> list[Pod]:
+    """Those that have yet to leave. A simulation takes a terminating pod for gone, unless that is long overdue."""
+    staying = {move.pod.uid for move in plan.moves if move.stays}
+    pods = (pod for pod in rules.pods_to_leave(snapshot) if pod.uid not in staying)
+    return [pod for pod in pods if not (dry and pod.terminating) or is_stuck(pod, snapshot.now)]
 
 
 def assume_cordoned(snapshot: Snapshot, names: Iterable[str]) -> None:
+    """With the taint that follows a cordon, by which a spread constraint may leave the node out."""
     for name in names:
-        snapshot.put(replace(snapshot.nodes[name], cordoned=True))
+        node = snapshot.nodes[name]
+        snapshot.put(replace(node, cordoned=True, taints=tuple(dict.fromkeys((*node.taints, CORDON)))))
 
 
 def why_left(plan: Plan, pod: Pod) -> Refusal:
     if pod.released:
         return Refusal(Reason.RELEASED, "a surge has started its replacement, and it serves until that takes over")
     if pod.terminating:
-        return Refusal(Reason.STILL_TERMINATING, "it has been told to stop, and is not gone yet")
+        held = f"; it has the finalizer {some(pod.finalizers)}" if pod.finalizers else ""
+        return Refusal(Reason.STILL_TERMINATING, f"it has been told to stop, and is not gone yet{held}")
     for move, result in plan.results.items():
         if move.pod.uid == pod.uid and result.outcome == "rolled_back":
             return Refusal(Reason.ROLLED_BACK, f"its surge was undone, as {result.note}")

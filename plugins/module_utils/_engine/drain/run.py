@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..api.client import Json
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
+from ..cluster.taints import CORDON
 from ..errors import ApiError, ClusterError
 from ..live.cordon import NODES, cordon_patch, patch_node, read_nodes
 from ..live.lease import PAUSED
@@ -19,7 +20,19 @@ from ..planning.planner import Planner
 from ..run.run import Run
 from ..wording import count, some
 from .options import DrainOptions
-from .plan import Blocker, assume_cordoned, check_drain, drain_guards, drain_policy, why_left
+from .plan import (
+    Blocker,
+    ask_for_consent,
+    assume_cordoned,
+    check_drain,
+    drain_guards,
+    drain_policy,
+    pods_in_the_way,
+    why_left,
+)
+
+# The seconds for the node controller to taint a cordoned node.
+_TAINTING = 10.0
 
 
 class NodeJob:
@@ -32,6 +45,7 @@ class NodeJob:
         self.before: dict[str, bool] = {}
         self.after: dict[str, bool] = {}
         self.blockers: list[Blocker] = []
+        self.consent: list[str] = []  # the value of allow_downtime_for that would lift blockers
         self.left_behind: list[Pod] = []  # still on the nodes, and no DaemonSet's
 
     def cordon(self) -> None:
@@ -50,7 +64,7 @@ class NodeJob:
             # Several hosts that each drain their own node take turns.
             snapshot = run.read(wait_for_turn=True)
             self._find_nodes(snapshot)
-            guards = drain_guards(self.rules, run.options.guards)
+            guards = replace(drain_guards(self.rules, run.options.guards), waits=not run.dry)
             policy = drain_policy(self.rules, guards, self.options.avoid_nodes)
             planner = run.plan_with(replace(policy, grace_period=self.options.grace_period), guards)
             run.get_ready(planner)
@@ -89,7 +103,9 @@ class NodeJob:
     def _check(self, planner: Planner) -> bool:
         if session := self.run.session:
             session.activity = "Checking that the nodes can be emptied"
-        self.blockers = check_drain(planner, self.rules, session.interrupt if session else lambda: None).blockers
+        interrupt = session.interrupt if session else lambda: None
+        blockers = check_drain(planner, self.rules, interrupt).blockers
+        self.consent, self.blockers = ask_for_consent(planner, self.rules, blockers, interrupt)
         self._note_what_stays(planner.snapshot)
         if self.blockers:
             self.run.state.stop("blocked", f"{count(len({b.pod.uid for b in self.blockers}), 'pod')} cannot leave")
@@ -108,6 +124,8 @@ class NodeJob:
             observer.informer.expect("Node", node)
             session.say(f"Cordoned {node['metadata']['name']}.")
         observer.insist()
+        if any(rule.honor_taints for pod in self._pods_left(snapshot) for rule in pod.spec.spread):
+            observer.until(lambda: all(CORDON in snapshot.nodes[name].taints for name in self.rules.nodes), _TAINTING)
         self.run.move(planner)
         if not self.run.plan.stopped and all(pod.terminating for pod in self._pods_left(snapshot)):
             session.activity = "Waiting for the last pods to terminate"
@@ -128,14 +146,14 @@ class NodeJob:
         return max(graces, default=0) + self.run.options.guards.ready_timeout
 
     def _pods_left(self, snapshot: Snapshot) -> list[Pod]:
-        return [pod for pod in self.rules.pods_to_leave(snapshot) if not (self.run.dry and pod.terminating)]
+        return pods_in_the_way(snapshot, self.rules, self.run.plan, dry=self.run.dry)
 
     def _note_what_stays(self, snapshot: Snapshot) -> None:
         self.left_behind = [
             pod
             for name in sorted(self.rules.nodes)
             for pod in sorted(snapshot.nodes[name].pods.values(), key=str)
-            if pod.owner_kind != "DaemonSet" and not (self.run.dry and pod.terminating)
+            if not pod.is_daemon and not (self.run.dry and pod.terminating)
         ]
 
     def _note_what_is_left(self, snapshot: Snapshot) -> None:

@@ -16,7 +16,8 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import decode_spec
 from ..cluster.workload import Template
 from ..errors import ApiError, ClusterError, NoAnswerError
-from ..planning.verdicts import Admitted, NotAsked, QuotaExceeded, Rejected, Unanswered, Verdict
+from ..planning.verdicts import Admitted, EvictionAnswer, NotAsked, QuotaExceeded, Rejected, Unanswered, Verdict
+from .eviction import request_eviction
 from .pod_manifest import pod_manifest
 from .pod_release import release
 
@@ -39,6 +40,13 @@ class DryRunReviewer:
         self._interrupt = interrupt
         # Verdicts that hold for a whole namespace, where each further request would be denied or take as long.
         self._closed: dict[str, Verdict] = {}
+
+    def review_eviction(self, pod: Pod) -> EvictionAnswer | None:
+        self._interrupt()
+        verdict, message, _ = request_eviction(self._api, pod, query=_DRY_RUN)
+        return (
+            None if verdict == "forbidden" else EvictionAnswer(verdict == "evicted", verdict == "background", message)
+        )
 
     def review_release(self, pod: Pod, owner: Owner) -> str | None:
         """A lack of the right to patch pods is not admission's doing, and is reported by itself."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from ..api.client import Api
+from ..api.client import Api, Query
 from ..api.clock import Clock
 from ..api.resources import RESOURCES
 from ..cluster.pod import Pod
@@ -25,8 +25,9 @@ _REFUSALS = ("more than one PodDisruptionBudget", "denied the request", "failed 
 class Answer(NamedTuple):
     """What the API server said to a request for an eviction, or for the release with which a surge begins."""
 
+    # "begun" is for a move whose first step asks for nothing.
     # "later" was refused for now, "forbidden" by RBAC, and "unclear" may or may not have taken effect.
-    verdict: Literal["evicted", "released", "background", "gone", "later", "refused", "forbidden", "unclear"]
+    verdict: Literal["evicted", "released", "begun", "background", "gone", "later", "refused", "forbidden", "unclear"]
     message: str = ""
     retry_after: float = 0
 
@@ -76,7 +77,9 @@ class Eviction:
         return self.doubt or answer
 
 
-def request_eviction(api: Api, pod: Pod, version: str = "", grace_period: int | None = None) -> Answer:
+def request_eviction(
+    api: Api, pod: Pod, version: str = "", grace_period: int | None = None, query: Query | None = None
+) -> Answer:
     """The uid makes it safe to repeat, since it can never hit a namesake.
 
     The API server also grants the eviction of a pod that is already terminating. The resourceVersion makes it refuse
@@ -95,7 +98,8 @@ def request_eviction(api: Api, pod: Pod, version: str = "", grace_period: int | 
     path = RESOURCES["Pod"].path(pod.namespace, pod.name, "eviction")
     try:
         # The API server is to give up before we do, and not to evict the pod when we have stopped looking.
-        api.request("POST", path, eviction, query={"timeout": f"{math.ceil(0.85 * api.timeout)}s"}, retry=False)
+        timeout = {"timeout": f"{math.ceil(0.85 * api.timeout)}s"}
+        api.request("POST", path, eviction, query={**timeout, **(query or {})}, retry=False)
     except NoAnswerError as error:
         return Answer("unclear", str(error))
     except ApiError as error:

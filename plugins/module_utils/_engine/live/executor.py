@@ -32,6 +32,7 @@ _LAST_BINDING = 2.0  # for replacements to be bound, in a run that has to end
 _STEERINGS = 3
 _MEANINGS = {
     "evicted": [Happened.STARTED],
+    "begun": [Happened.STARTED],
     "released": [Happened.STARTED],
     "background": [Happened.STARTED, Happened.DELEGATED],
     "gone": [Happened.VANISHED],
@@ -53,6 +54,7 @@ class LiveExecutor:
     steering: Steering
     sampler: Sampler
     announce: Callable[[Move], None]  # notes a move on the Lease, in time for the renewal that precedes it
+    has_stopped: Callable[[], bool]
     tainted: NodeSet = field(default=0, init=False)
     cannot_steer: str | None = field(default=None, init=False)
 
@@ -66,7 +68,9 @@ class LiveExecutor:
         self._trackers: list[MoveTracker] = []
         self._events: list[Event] = []
         self._evicted: set[str] = set()  # uids
-        self._scene = Scene(self.snapshot, self.scheduler, self.guards.ready_timeout, self.observer.informer.preempted)
+        self._scene = Scene(
+            self.snapshot, self.scheduler, self.guards.ready_timeout, self.observer.informer.preempted, self.has_stopped
+        )
         self._watched: list[MoveTracker] = []  # those that have settled, whose replacements may still fail
         self._seated: list[str] = []  # the uids of the pending pods for which room is booked
         self._starting: MoveTracker | None = None
@@ -119,12 +123,12 @@ class LiveExecutor:
         return events
 
     def abandon(self) -> list[Event]:
-        """A move whose old pod still serves is rolled back. Other replacements get a moment to be bound as steered."""
+        """Each move is undone that still can be. The other replacements get a moment to be bound as steered."""
         self._unseat()
-        undone = [tracker for tracker in self._trackers if tracker.move.method.keeps_serving]
+        undone = [tracker for tracker in self._trackers if tracker.can_be_undone]
         self._trackers = [tracker for tracker in self._trackers if tracker not in undone]
         with contextlib.suppress(EvenkeelError):
-            self.check.heartbeats.listen(tracker.move.pod.node for tracker in undone)
+            self.check.heartbeats.listen(t.move.pod.node for t in undone if t.move.method.keeps_serving)
         self._events += [event for tracker in undone for event in tracker.abandon()]
         deadline = self.clock.monotonic() + _LAST_BINDING
         with contextlib.suppress(EvenkeelError):
@@ -141,7 +145,7 @@ class LiveExecutor:
             self.warn(f"We may not create pods/eviction in the namespace {move.pod.namespace}.")
         for what in _MEANINGS.get(verdict, [Happened.REFUSED]):
             self._events.append(Event(what, move, note=answer.message, time=tracker.asked_at))
-        if verdict in ("evicted", "released", "background"):
+        if Happened.STARTED in _MEANINGS.get(verdict, ()):
             tracker.in_background = verdict == "background"
             self._trackers.append(tracker)
             self._evicted.add(move.pod.uid)

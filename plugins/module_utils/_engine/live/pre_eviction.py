@@ -53,7 +53,7 @@ class PreEvictionCheck:
 
     def still_serves(self, pod: Pod) -> bool:
         """For the pod that is to take over from the old pod of a surge."""
-        return bool((now := self._current(pod)) and now.serving and now.restarts <= pod.restarts)
+        return bool((now := self.current(pod)) and now.serving and now.restarts <= pod.restarts)
 
     def has_stopped_serving(self, released: Pod) -> bool:
         """For a pod that is about to be given back. On a node that has died, it goes on saying that it is Ready."""
@@ -61,10 +61,10 @@ class PreEvictionCheck:
         raw = self._read("Node", name, "")
         node_is_ready = decode_node(raw).ready if raw else raw is not None and self._snapshot.nodes[name].ready
         is_dead = not node_is_ready or self.heartbeats.has_stopped(name)
-        return bool((now := self._current(released)) and now.released and (is_dead or not now.ready))
+        return bool((now := self.current(released)) and now.released and (is_dead or not now.ready))
 
     def is_released(self, pod: Pod) -> bool:
-        return bool((now := self._current(pod)) and now.released)
+        return bool((now := self.current(pod)) and now.released)
 
     def is_scaled_to_zero(self, owner: Owner) -> bool:
         raw = self._read(owner.ref.kind, owner.ref.name, owner.ref.namespace)
@@ -79,7 +79,7 @@ class PreEvictionCheck:
             return not seen or (seen.terminating and not seen.released)
         return not raw or raw["metadata"].get("uid") != pod.uid or "deletionTimestamp" in raw["metadata"]
 
-    def _current(self, pod: Pod) -> Pod | None:
+    def current(self, pod: Pod) -> Pod | None:
         """None if it is gone, and the pod as it was given if we may not read it."""
         raw = self._read("Pod", pod.name, pod.namespace)
         now = Decoder().decode("Pod", raw) if raw else pod

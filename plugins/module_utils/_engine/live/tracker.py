@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..cluster.pod import ASSUMED, Pod
 from ..cluster.snapshot import Snapshot
 from ..planning.moves import Event, Happened, Move
 from ..rules.health import Health, describe
+from ..rules.placeholders import is_placeholder
 from ..scheduler.model import Scheduler
 from .access import ClusterAccess
 from .endpoints import Endpoints
@@ -30,6 +31,7 @@ class Scene:
     scheduler: Scheduler
     ready_timeout: float
     preempted: Mapping[str, Pod]  # by uid
+    has_stopped: Callable[[], bool] = lambda: False  # whether the run starts no further move
     # The uids of the replacements that trackers predict or have found, so that no two follow one pod.
     claimed: set[str] = field(default_factory=set)
     dismissed: set[str] = field(default_factory=set)  # those that a surge has sent back to the scheduler
@@ -52,6 +54,7 @@ class MoveTracker(ABC):
         self._health = Health(move.min_ready, can_undo=not move.costs_a_pod)
         self._available = False
         self._is_watched = False
+        self._was_alone = scene.snapshot.workload(move.pod).replicas <= 1
         self._is_endpoint = bool(scene.snapshot.services_of(move.pod))
         self._loaded = move.placement.node  # where its real use is booked
         self._found: Pod | None = None
@@ -70,6 +73,11 @@ class MoveTracker(ABC):
     @abstractmethod
     def answer(self) -> Answer | None:
         """What has come of asking for the first step. None if we never got as far as an answer."""
+
+    @property
+    def can_be_undone(self) -> bool:
+        """Whether the pod can still stay, should the run have to end."""
+        return False
 
     def _note_what_exists(self) -> None:
         """A pod that exists before the first step is not the replacement."""
@@ -199,6 +207,8 @@ class MoveTracker(ABC):
         if len(self._scene.preempted) == len(self._victims):
             return
         fresh = (pod for uid, pod in self._scene.preempted.items() if uid not in self._victims)
+        if self.move.placement.displaced:
+            fresh = (pod for pod in fresh if not is_placeholder(self._snapshot, pod))
         if victims := [p for p in fresh if p.node in (new.nominated, new.node) and p.spec.priority < new.spec.priority]:
             self._victims.update(pod.uid for pod in victims)
             names = ", ".join(map(str, victims))

@@ -147,7 +147,7 @@ class _Steps:
         return self._write(dict.fromkeys(marked, annotations_patch({DONE: None})))
 
     def _stays(self, pod: Pod) -> bool:
-        return bool(self._options.drain_rules.why_left_out(pod)) or pod.owner_kind == "DaemonSet"
+        return bool(self._options.drain_rules.why_left_out(pod)) or pod.is_daemon
 
     def _read(self) -> tuple[Snapshot, dict[str, NodeState]]:
         """Without the nodes that have been deleted meanwhile. A drain or a wait fails on those, and names them."""

@@ -112,7 +112,7 @@ class Waits:
 
     def _obstacles(self, gate: Gate, nodes: list[str], meanwhile: str) -> list[str]:
         obstacles = gate.obstacles(nodes)
-        if lasting := [obstacle.detail for obstacle in obstacles if obstacle.lasting]:
+        if lasting := [obstacle.detail for obstacle in obstacles if not obstacle.passes]:
             raise _Refused(refusal(nodes, lasting, meanwhile))
         return [obstacle.detail for obstacle in obstacles]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..cluster.pod import Pod
+from ..cluster.workload import is_custom
 from ..live.eviction import Answer, Eviction
 from ..live.tracker import MoveTracker
 from ..planning.disruption import Disruption, first_refusal
@@ -28,15 +29,15 @@ class Evict(Method):
         rules = self._disruption
         if pod.finished:
             return None
-        if not self._guards.allow_downtime and (mark := rules.mark_in_a_drain(pod)):
-            return Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it move")
+        if refusal := rules.check_data(pod) or rules.check_mark(pod):
+            return refusal
         if rules.is_discarded(pod):
             return rules.check_budget(pod, ledger)
         workload = self._snapshot.workload(pod)
         refusal = rules.check_replacement(pod, workload)
         if refusal := refusal or rules.check_downtime(pod, workload, ledger, self._could_surge):
             return refusal
-        if pod.is_broken(self._snapshot.now):
+        if rules.is_down(pod):
             return rules.check_broken(pod, workload, ledger) or rules.check_budget(pod, ledger)
         if rules.for_balance and not pod.ready:
             return Refusal(Reason.NOT_READY, "it has been unready for only a moment, and may be starting or recovering")
@@ -46,6 +47,10 @@ class Evict(Method):
             lambda: rules.check_services(pod, ledger),
             lambda: rules.check_budget(pod, ledger),
         )
+
+    def is_replaced(self, pod: Pod) -> bool:
+        """An operator makes a pod that runs once for one piece of work, and not again under the same owner."""
+        return super().is_replaced(pod) and not (pod.spec.runs_once and is_custom(pod.owner_kind))
 
     def _could_surge(self, pod: Pod) -> bool:
         """If the operator allowed it."""

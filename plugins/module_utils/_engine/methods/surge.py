@@ -43,6 +43,7 @@ class Surge(Method):
     """It suits an app that can bear an extra pod beside the old one."""
 
     name, manner, keeps_serving = "surge", "by surge", True
+    event = "Moved by surge from"
 
     _adopters: dict[str, list[Controller]] | None = None  # by namespace
 
@@ -59,6 +60,8 @@ class Surge(Method):
             return f"the strategy of {ref} never runs an extra pod"
         if not pod.ready:
             return "it is not Ready"
+        if pod.is_daemon or self._disruption.is_discarded(pod):
+            return "it needs no replacement on another node"
         if overlap := self.against_overlap(pod):
             return overlap
         if (approval := self._guards.approval) and not approval.names(self.name, ref):
@@ -71,7 +74,7 @@ class Surge(Method):
         # A released pod is left out when we count a spread, but not when the scheduler does.
         at_once = workload.top.max_surge if workload.top and not pod.spec.spread else 1
         return first_refusal(
-            lambda: rules.check_replacement(pod, workload) or rules.check_size(workload),
+            lambda: rules.check_data(pod) or rules.check_replacement(pod, workload) or rules.check_size(workload),
             lambda: rules.check_workload(pod, workload, ledger, with_extra=True),
             lambda: WAIT if ledger.held[workload.ref] >= at_once else rules.check_holds(pod, workload),
             lambda: rules.check_services(pod, ledger, with_extra=True),
@@ -145,7 +148,7 @@ class Surge(Method):
         return None
 
     def _by_storage(self, pod: Pod, workload: Controller) -> str | None:
-        for name in pod.claims:
+        for name in pod.lasting_claims:
             claim = self._snapshot.claims.get((pod.namespace, name))
             if not claim:
                 return f"we cannot read its claim {name}"
@@ -215,6 +218,10 @@ class SurgeTracker(MoveTracker):
             # It may have been released all the same, so it is rolled back as the run ends.
             self._answer = Answer("released")
             raise
+
+    @property
+    def can_be_undone(self) -> bool:
+        return True
 
     def answer(self) -> Answer | None:
         return self._answer

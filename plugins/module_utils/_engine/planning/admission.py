@@ -23,7 +23,7 @@ from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..rules.reasons import Reason, Refusal
 from .quotas import Quotas, excess
-from .verdicts import Admitted, NotAsked, QuotaExceeded, Rejected, Reviewer, Unanswered, Verdict
+from .verdicts import Admitted, EvictionAnswer, NotAsked, QuotaExceeded, Rejected, Reviewer, Unanswered, Verdict
 
 # The kinds by which we judge where admission cannot be asked.
 ADMISSION_KINDS = {"LimitRange": "limitranges", "ResourceQuota": "resourcequotas"}
@@ -49,6 +49,7 @@ class Admission:
         self._reviews: dict[Hashable, Verdict] = {}  # as they came
         self._verdicts: dict[Hashable, Verdict] = {}  # without the refusals of us alone
         self._releases: dict[Hashable, str | None] = {}
+        self._evictions: dict[str, EvictionAnswer | None] = {}  # by uid
         self._specs: dict[Hashable, PodSpec] = {}
         self._bounds = dict(bounds_by_namespace(snapshot.limit_ranges.values()))
         # They are picked before any simulation has booked pods that no owner created.
@@ -130,6 +131,12 @@ class Admission:
         if self._reviewer and old.owner and old.owner not in self._releases and not old.predicted:
             self._releases[old.owner] = self._reviewer.review_release(old, old.owner)
         return self._releases.get(old.owner)
+
+    def eviction_answer(self, pod: Pod) -> EvictionAnswer | None:
+        """Asks once for each pod, by a dry run. None where we cannot ask."""
+        if self._reviewer and pod.uid not in self._evictions and not pod.predicted:
+            self._evictions[pod.uid] = self._reviewer.review_eviction(pod)
+        return self._evictions.get(pod.uid)
 
     def _key(self, pod: Pod) -> Hashable:
         """A StatefulSet that has rolled out another template during the run is asked about again."""

@@ -13,7 +13,7 @@ from .moves import DEFAULT_METHOD
 from .plan import Outcome
 
 # The methods that a rebalancing uses, and so the only ones that a plan can approve.
-_METHODS = (DEFAULT_METHOD, "surge")
+_METHODS = (DEFAULT_METHOD, "surge", "hand_over")
 # The keys of a move that only tell the reader something.
 _REMARKS = (
     *("pod", "strategy", "reason", "from_node", "to_node", "wave"),

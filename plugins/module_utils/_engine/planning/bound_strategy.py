@@ -13,6 +13,7 @@ from ..strategies.base import Rank, Strategy, StrategyContext
 from .disruption import Disruption
 from .guards import Guards
 from .method import Method, Methods
+from .moves import Turn
 from .protections import PREFER_NO_EVICTION, Protections
 from .state import RunState
 
@@ -34,13 +35,12 @@ class BoundStrategy:
         self.name = strategy.name
         self.evictor = profile.evictor
         self.disruption = Disruption(
-            snapshot, guards, state.history, profile.evictor.migration, for_balance=strategy.balances
+            snapshot, guards, state.history, profile.evictor, scheduler, for_balance=strategy.balances
         )
         self.methods = Methods(methods, self.disruption)
         self._protections = Protections(snapshot, profile.evictor)
         self._guards = guards
         self._snapshot = snapshot
-        self._scheduler = scheduler
         self._history = state.history
         self._ledger = state.ledger
         self._standings: dict[Pod, Rank] = {}
@@ -97,6 +97,6 @@ class BoundStrategy:
             Reason.NODE_NOT_READY, f"its node {pod.node} {state}, so nothing could confirm that it has stopped"
         )
 
-    def refusal(self, pod: Pod) -> Refusal | None:
+    def refusal(self, pod: Pod, turn: Turn = Turn.FIRST) -> Refusal | None:
         """Why the pod cannot move to any node."""
-        return self.objection(pod) or self.methods.refusal(pod, self._scheduler, self._ledger)
+        return self.objection(pod) or self.methods.refusal(pod, self._ledger, turn)

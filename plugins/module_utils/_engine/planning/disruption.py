@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable
 
-from ..cluster.pod import IN_PROGRESS, Pod
+from ..cluster.pod import IN_PROGRESS, REVISION, Pod
 from ..cluster.replacement import changes_image
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import KNOWN_OWNERS, Workload
-from ..policy.model import Migration
-from ..rules.groups import may_be_down
+from ..policy.model import Evictor, Migration
+from ..rules.groups import Groups, may_be_down
+from ..rules.health import is_settling, is_stuck
 from ..rules.marks import mark_on
+from ..rules.operators import is_guarded
+from ..rules.placeholders import is_placeholder
 from ..rules.reasons import WAIT, Reason, Refusal
+from ..scheduler.model import Scheduler
 from .availability import Availability, Count
+from .drain_rules import broken_rules, data_left_behind
 from .guards import Guards
 from .history import History
 from .ledger import Ledger
@@ -31,34 +37,74 @@ class Disruption:
         snapshot: Snapshot,
         guards: Guards | None = None,
         history: History | None = None,
-        migration: Migration | None = None,
+        evictor: Evictor | None = None,
+        scheduler: Scheduler | None = None,
         *,
         for_balance: bool = False,
         in_rollout: bool = False,
     ) -> None:
         self.snapshot = snapshot
         self.guards, self._history = guards or Guards(), history or History()
-        self._migration = migration or Migration()
+        self._migration = (evictor and evictor.migration) or Migration()
+        self.drain = evictor.drain if evictor else None
+        self.scheduler = scheduler or Scheduler(snapshot)
         self.for_balance = for_balance
         self._in_rollout = in_rollout  # the pod is replaced, but need not leave its node
         self.availability = Availability(snapshot, self.guards, self._history, in_rollout=in_rollout)
 
+    def drains(self, pod: Pod) -> bool:
+        return bool(self.drain and pod.node in self.drain.nodes)
+
+    def has_consent(self, pod: Pod) -> bool:
+        """To its downtime."""
+        return self.guards.allows_downtime(self.snapshot, pod)
+
     def is_discarded(self, pod: Pod) -> bool:
-        """A drain gets this far with a pod that nothing would create again only if it was given `force`."""
-        return pod.node in self.guards.draining and self.snapshot.is_orphan(pod)
+        """Whether a drain removes it without a thought for a replacement: none will come, or none is needed."""
+        if not self.drains(pod):
+            return False
+        return self.snapshot.is_orphan(pod) or is_placeholder(self.snapshot, pod)
+
+    def is_down(self, pod: Pod) -> bool:
+        """Whether losing it costs nothing. One that has never started is worth a wait, but not a drain's."""
+        return pod.is_broken(self.snapshot.now) or (self.drains(pod) and not pod.has_started)
+
+    def will_finish(self, pod: Pod) -> bool:
+        """Whether a drain only has to wait for it."""
+        is_at_work = self.drains(pod) and pod.active and pod.has_started and pod.spec.runs_once
+        return is_at_work and not pod.is_daemon and not is_guarded(self.snapshot, pod)
 
     def tallies(self, pod: Pod, *, downtime: bool) -> list[Hashable]:
         """What its move holds while it is in flight, beside its workload's place."""
-        works = not pod.finished and not pod.is_broken(self.snapshot.now)
+        works = not pod.finished and not self.is_down(pod)
         return [*(self.snapshot.services_of(pod) if works else ()), *([_DOWNTIME] if downtime else [])]
 
     def causes_downtime(self, pod: Pod) -> bool:
-        if self.mark_in_a_drain(pod):
+        if self.mark_in_a_drain(pod) or self.changes_revision(pod):
             return True
         if _is_job(pod):
             return pod.has_started and not pod.finished
+        if self.drains(pod) and is_placeholder(self.snapshot, pod):
+            return False
         alone = self.snapshot.workload(pod).replicas <= 1 or bool(self.snapshot.service_relying_on(pod))
-        return pod.active and alone and not pod.is_broken(self.snapshot.now)
+        return pod.active and alone and not self.is_down(pod)
+
+    def changes_revision(self, pod: Pod) -> bool:
+        """Whether a drain would set off an update that the pod's team makes by hand, by deleting pods."""
+        top = self.snapshot.workload(pod).top if self.drains(pod) else None
+        return bool(top and top.partition == math.inf and pod.labels.get(REVISION, top.revision) != top.revision)
+
+    def check_data(self, pod: Pod, *, on_the_host: bool = True) -> Refusal | None:
+        """The rules of a drain. On any other node, the protections have their place."""
+        if not (self.drain and self.drains(pod)):
+            return None
+        refusal = next(broken_rules(self.snapshot, self.drain, pod), None)
+        return refusal or (data_left_behind(self.snapshot, pod) if on_the_host else None)
+
+    def check_mark(self, pod: Pod) -> Refusal | None:
+        if (mark := self.mark_in_a_drain(pod)) and not self.has_consent(pod):
+            return Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it move")
+        return None
 
     def mark_in_a_drain(self, pod: Pod) -> str | None:
         """On any other node, the protections keep a marked pod. One that has not started has no work to lose."""
@@ -75,7 +121,11 @@ class Disruption:
             return Refusal(Reason.NO_OWNER, f"its {pod.owner_kind} {fate}")
         if any(owner.deleting for owner in (controller, workload.top) if owner):
             return Refusal(Reason.NO_OWNER, f"{workload.ref} is being deleted")
-        if workload.rolling:
+        is_parked = self.drains(pod) and workload.parked
+        if self.changes_revision(pod) and not self.has_consent(pod):
+            detail = f"it would come back at another revision, which {workload.ref} gives to each pod that is deleted"
+            return Refusal(Reason.OTHER_REVISION, f"{detail}; allow_downtime lets it move")
+        if workload.rolling and not is_parked:
             return Refusal(Reason.ROLLOUT, f"{workload.ref} is in the middle of a change")
         if name := snapshot.missing_priority_class(pod):
             return Refusal(
@@ -85,7 +135,7 @@ class Disruption:
             return None
         if controller.replicas is not None and workload.active > workload.replicas:
             return Refusal(Reason.ROLLOUT, f"{workload.ref} is scaling down")
-        if controller.template and changes_image(pod, controller.template):
+        if controller.template and not is_parked and changes_image(pod, controller.template):
             return Refusal(
                 Reason.ROLLOUT, f"it would come back at another revision: {controller.ref} now has other images"
             )
@@ -94,14 +144,14 @@ class Disruption:
         return None
 
     def check_downtime(
-        self, pod: Pod, workload: Workload, ledger: Ledger, could_surge: Callable[[Pod], bool]
+        self, pod: Pod, workload: Workload, ledger: Ledger, could_surge: Callable[[Pod], bool] = lambda pod: False
     ) -> Refusal | None:
         job, interrupts = _is_job(pod), self.causes_downtime(pod)
         if interrupts and self.guards.draining and pod.node not in self.guards.draining:
             return Refusal(
                 Reason.DOWNTIME, "it could move only with downtime, and is not on a node that is being drained"
             )
-        if interrupts and not self.guards.allow_downtime:
+        if interrupts and not self.has_consent(pod):
             if job:
                 return Refusal(Reason.RUNNING_JOB, "it would lose its work; allow_downtime lets it move")
             if workload.replicas > 1 and (service := self.snapshot.service_relying_on(pod)):
@@ -142,6 +192,7 @@ class Disruption:
         count, moving = self.availability.count(pod, workload, ledger), ledger.held[workload.ref]
         if (per_workload := self._migration.per_workload) and moving >= per_workload.of(count.replicas):
             return WAIT
+        count = self._without_the_broken(pod, count, [workload], with_extra=with_extra)
         allowed = 1 if workload.top and workload.top.ordered else self.allowance(count.replicas)
         return _spare(pod, count._replace(staying=count.staying or with_extra), moving, allowed, f"of {workload.ref}")
 
@@ -157,9 +208,22 @@ class Disruption:
                     Count(replicas, available, bool(staying) or with_extra, young),
                     f"behind the Service {service.name}",
                 )
+                together = self._without_the_broken(pod, together, workloads, with_extra=with_extra)
                 if refusal := _spare(pod, together, ledger.held[service], may_be_down(replicas), whose):
                     return refusal
         return None
+
+    def _without_the_broken(self, pod: Pod, count: Count, workloads: list[Workload], *, with_extra: bool) -> Count:
+        """A drain cannot wait for pods that have been broken for minutes.
+
+        It overlooks them if the move takes nothing away, or if the pods are alike and a budget says how many it needs.
+        """
+        are_alike = all(workload.ref.kind == "Deployment" for workload in workloads)
+        if not (self.drains(pod) and (with_extra or (are_alike and count.staying and self.snapshot.budgets_of(pod)))):
+            return count
+        others = (other for each in workloads for other in each.pods if other.uid not in each.serving)
+        broken = sum(other.active and not other.predicted and other.is_broken(self.snapshot.now) for other in others)
+        return count._replace(replicas=max(count.replicas - broken, 1))
 
     def check_holds(self, pod: Pod, workload: Workload) -> Refusal | None:
         if hold := self._history.holds.on_scheduler(pod.spec.scheduler):
@@ -181,16 +245,29 @@ class Disruption:
         budget = budgets[0]
         if not pod.ready and budget.lets_unready_go:
             return None
+        if budget.fault:
+            return Refusal(Reason.BROKEN_BUDGET, f"the budget {budget.name} cannot count its pods: {budget.fault}")
         if not budget.current:
             return Refusal(Reason.BUDGET, f"the budget {budget.name} has no up-to-date status")
         # With the extra pod, a budget that is just met allows one eviction.
         if budget.healthy >= budget.desired if with_extra else ledger.allowance(budget) > 0:
             return None
-        return (
-            WAIT
-            if ledger.draws_on(budget)
-            else Refusal(Reason.BUDGET, f"the budget {budget.name} allows no disruption")
-        )
+        if ledger.draws_on(budget):
+            return WAIT
+        if pod.is_broken(self.snapshot.now):
+            detail = f"the budget {budget.name} is not met, and so keeps even a pod that is not Ready"
+            return Refusal(Reason.UNHEALTHY_UNDER_BUDGET, detail)
+        return Refusal(Reason.BUDGET, f"the budget {budget.name} allows no disruption")
+
+    def will_pass(self, pod: Pod, refusal: Refusal) -> bool:
+        """Whether a drain waits for it: the pod's groups are on their way to health, and have no member that is not."""
+        if not self.drains(pod) or refusal.reason not in (Reason.REPLICAS_UNAVAILABLE, Reason.BUDGET, Reason.ROLLOUT):
+            return False
+        now, groups = self.snapshot.now, Groups(self.snapshot).of([pod])
+        if refusal.reason is Reason.BUDGET and [g.could_spare(1) for g in groups if g.is_budget] != [True]:
+            return False
+        members = {member for group in groups for member in group.members if not member.predicted}
+        return any(is_settling(each, now) for each in members) and not any(is_stuck(each, now) for each in members)
 
 
 def _is_job(pod: Pod) -> bool:

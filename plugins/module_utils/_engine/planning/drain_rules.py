@@ -16,7 +16,7 @@ def broken_rules(snapshot: Snapshot, rules: DrainRules, pod: Pod) -> Iterator[Re
     if pod.finished:
         return
     if not snapshot.is_orphan(pod):
-        if pod.owner and pod.owner_kind == "DaemonSet":
+        if pod.owner and pod.is_daemon:
             yield Refusal(Reason.DAEMONSET, f"it belongs to {pod.owner.ref}, which would put it back")
             return
     elif not rules.force:

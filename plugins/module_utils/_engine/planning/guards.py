@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from ..cluster.pod import Pod, Ref
 from ..cluster.scope import Scope
+from ..cluster.snapshot import Snapshot
 from ..errors import InputError
 from ..policy.model import Amount
 from .approval import Approval, read_approval
@@ -30,9 +32,11 @@ class Guards:
     min_ready_seconds: float | None = None  # None for the default, which depends on the pod
     surge: bool = False
     allow_downtime: bool = False
+    allow_downtime_for: frozenset[str] = frozenset()  # each a NAMESPACE, or NAMESPACE/Kind/name
     steer: bool = True
     require_destination: bool = True
     draining: frozenset[str] = frozenset()  # the nodes that this very run has cordoned in order to empty them
+    waits: bool = False  # a real drain waits for what will pass, where its check takes that as done
     make_room: bool = False
     approval: Approval | None = None  # None where no approval is needed
 
@@ -60,11 +64,21 @@ class Guards:
             min_ready_seconds=options.get("min_ready_seconds"),
             surge=bool(options.get("surge")),
             allow_downtime=options["allow_downtime"],
+            allow_downtime_for=frozenset(name.strip() for name in options.get("allow_downtime_for") or ()),
             steer=options["steer"],
             require_destination=options["require_destination"],
             make_room=bool(options.get("make_room")),
             approval=None if plan is None else read_approval(plan, "approved_plan"),
         )
+
+    def allows_downtime(self, snapshot: Snapshot, pod: Pod) -> bool:
+        named = self.allow_downtime_for
+        return self.allow_downtime or bool(named and named & {pod.namespace, full_name(snapshot.workload_ref(pod))})
+
+
+def full_name(workload: Ref) -> str:
+    """As allow_downtime_for names it."""
+    return f"{workload.namespace}/{workload}"
 
 
 def _amount(name: str, value: object) -> Amount:

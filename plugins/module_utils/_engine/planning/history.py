@@ -9,7 +9,7 @@ from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod, Ref
 from ..rules.reasons import Reason, Refusal
 from .holds import Hold, Holds
-from .moves import Move
+from .moves import Move, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,7 @@ class History:
     """The pods and workloads that this run must not touch again."""
 
     hints: Hints = field(default_factory=Hints)
+    turn: Turn = Turn.FIRST
     evicted: set[str] = field(default_factory=set)  # uids
     arrived: set[str] = field(default_factory=set)  # the uids of their replacements
     shelved: dict[Ref, Refusal] = field(default_factory=dict)  # workloads to leave alone from now on

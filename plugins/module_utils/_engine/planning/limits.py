@@ -12,7 +12,7 @@ from ..rules.reasons import WAIT, Reason, Refusal
 from ..strategies.base import Strategy
 from .guards import DEFAULT_MAX_EVICTIONS, Guards
 from .ledger import Ledger
-from .moves import Pace
+from .moves import Pace, Turn
 
 _ALL = "all"
 _SLOT = "slot"  # the tally of the moves that count toward max_in_flight
@@ -38,9 +38,10 @@ class Limits:
         for pod in self._background:
             self._spent_before.update((_ALL, ("node", pod.node), ("namespace", pod.namespace)))
 
-    def tallies(self, pod: Pod, workload: Ref, strategy: Strategy) -> tuple[Hashable, ...]:
+    def tallies(self, pod: Pod, workload: Ref, strategy: Strategy, turn: Turn) -> tuple[Hashable, ...]:
+        """A move of a later turn takes no slot, since it may be waiting for another that needs one."""
         own = id(strategy), (id(strategy), pod.node)
-        slot = () if pod.finished else (_SLOT,)
+        slot = () if pod.finished or turn > Turn.FIRST else (_SLOT,)
         return _ALL, workload, ("node", pod.node), ("namespace", pod.namespace), *own, *slot
 
     @property

@@ -16,6 +16,7 @@ from .state import Polled, SteeringOff
 _ATTEMPTS = 4
 # In seconds. It only bounds one call of `poll`.
 _LONGEST_WAIT = 3600.0
+_MOMENT = 2.0
 _VANISHED = Refusal(Reason.CLUSTER_CHANGED, "it went away by itself")
 _RATE_LIMIT = "a rate limit"
 _YOUNG_POD = "a pod that has only just become Ready"
@@ -57,6 +58,9 @@ class Loop:
                 self._carry_out(step)
             elif step is Wait.FOR_A_SLOT:
                 self._wait_for_a_slot()
+            elif step is Wait.FOR_THE_CLUSTER:
+                self._check_time(0)
+                self._wait(_MOMENT)
             else:
                 self._wait_while(lambda: self._ledger.unsettled)
             self._heed_a_stop()

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..cluster.budget import Budget
 from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod, Ref
+from ..rules.reasons import Refusal
 
 if TYPE_CHECKING:
     from .method import Method
 
 # What a move means where a plan names no method.
 DEFAULT_METHOD = "evict"
+
+
+class Turn(IntEnum):
+    """The stages of a drain. Each begins when nothing is left to do in those before it."""
+
+    FIRST = 0  # pods that move elsewhere
+    WAITS = 1  # pods that end by themselves
+    LAST = 2  # pods that go down, and those that had to outlast the others
 
 
 class Placement(NamedTuple):
@@ -28,6 +37,7 @@ class Placement(NamedTuple):
     late: bool = False
     sampled: bool = False  # the scheduler scores only a sample of the feasible nodes
     chance: float = 1.0  # of a useful landing
+    displaced: tuple[Pod, ...] = ()  # the placeholders that the scheduler will preempt for it
 
 
 class Pace(NamedTuple):
@@ -58,6 +68,8 @@ class Move:
     awaited: Pod | None  # the pending pod that should start once this one has left
     wave: int  # one more than the highest wave that had a finished move when this one started
     frees_room: bool = False  # a later move of its chain needs the old pod to be gone
+    stays: bool = False  # the pod is left on its node
+    waits_for: str | None = None  # what is known beforehand to take its time
 
 
 class Command(NamedTuple):
@@ -71,6 +83,7 @@ class Wait(Enum):
 
     FOR_A_SLOT = auto()  # until any move in flight gives something back, or time alone changes something
     FOR_ALL = auto()  # until every move has settled
+    FOR_THE_CLUSTER = auto()  # for a moment, in which others may mend what keeps a pod
 
 
 class Happened(Enum):
@@ -81,6 +94,7 @@ class Happened(Enum):
     VANISHED = auto()  # somebody else removed the pod first
     # It is in flight.
     STARTED = auto()  # its method has taken the first step, such as the eviction
+    WAITING = auto()  # the pod may not go yet
     RETRIED = auto()  # a surge's replacement was bound to a useless node, and was sent back to the scheduler
     DELEGATED = auto()  # an operator has taken the eviction over, and finishes it in the background
     REPLACED = auto()  # its replacement exists
@@ -89,6 +103,8 @@ class Happened(Enum):
     # It is over.
     AVAILABLE = auto()
     REMOVED = auto()  # no replacement was due
+    STOPPED = auto()  # it is down until its node is back, or will be
+    CALLED_OFF = auto()  # the pod was never let go
     FAILED = auto()  # its replacement did not start in time
     ROLLED_BACK = auto()  # a surge has failed, and the old pod stays
     STILL_BROKEN = auto()  # the pod had not been working, and neither does its replacement
@@ -105,6 +121,8 @@ class Happened(Enum):
 ENDINGS = (
     Happened.AVAILABLE,
     Happened.REMOVED,
+    Happened.STOPPED,
+    Happened.CALLED_OFF,
     Happened.FAILED,
     Happened.ROLLED_BACK,
     Happened.STILL_BROKEN,
@@ -120,3 +138,4 @@ class Event(NamedTuple):
     replacement: Pod | None = None
     note: str | None = None
     time: float | None = None  # of day, where it was seen in a live cluster
+    refusal: Refusal | None = None  # for a move that is called off

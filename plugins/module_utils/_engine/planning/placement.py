@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..cluster.nodeset import NodeSet
+from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
+from ..rules.placeholders import is_placeholder
 from ..rules.reasons import WAIT, Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer
@@ -47,7 +48,23 @@ class PlacementPredictor:
     def __init__(self, snapshot: Snapshot, scheduler: Scheduler) -> None:
         self.snapshot = snapshot
         self.scheduler = scheduler
-        self.would_preempt = Placer(snapshot, scheduler).preemption.is_possible
+        self._preemption = Placer(snapshot, scheduler).preemption
+        self.would_preempt = self._preemption.is_possible
+
+    def displace(self, new: Pod, goal: Goal, ledger: Ledger) -> Placement | Refusal | None:
+        """Its place, if it fits nowhere and the scheduler would preempt nothing but placeholders for it."""
+        snapshot = self.snapshot
+        if not self.would_preempt(new) or self.scheduler.feasible(new):
+            return None
+        choices, useful = self._preemption.candidates(new, len(snapshot.nodes)), goal.useful(ANY)
+        victims = (victim for choice in choices for victim in choice.victims)
+        if not choices or not all(is_placeholder(snapshot, victim) for victim in victims):
+            return None
+        if any(choice.violations or not choice.node.bit & useful for choice in choices):
+            return None
+        # The scheduler picks among equal nodes by chance, so the next move is judged on what it has picked.
+        node, displaced, _ = choices[0]
+        return WAIT if ledger.unsettled else Placement(node.name, useful, late=True, displaced=tuple(displaced))
 
     def would_wait(self, old: Pod, new: Pod) -> bool:
         """Whether the replacement would stay Pending, which is what makes an autoscaler add a node."""

@@ -13,7 +13,9 @@ from .moves import Move
 Stopped = Literal[
     "limit", "timeout", "busy", "paused", "unhealthy", "misplaced", "not_ready", "preempted", "blocked", "error"
 ]
-Outcome = Literal["planned", "moved", "removed", "misplaced", "not_ready", "rolled_back", "refused", "unknown"]
+Outcome = Literal[
+    "planned", "moved", "removed", "stopped", "misplaced", "not_ready", "rolled_back", "refused", "unknown"
+]
 
 
 class Halt(Exception):
@@ -77,7 +79,7 @@ class Plan:
     @property
     def departures(self) -> list[Move]:
         """Those by which a pod has left its node, or would. The pod of a move that was rolled back has stayed."""
-        return [move for move in self.moves if self.results[move].outcome != "rolled_back"]
+        return [move for move in self.moves if self.results[move].outcome != "rolled_back" and not move.stays]
 
     @property
     def waves(self) -> int:

@@ -21,7 +21,7 @@ from .guards import Guards
 from .history import Hints
 from .limits import Limits
 from .method import Method
-from .moves import Command, Move, Wait
+from .moves import Command, Move, Turn, Wait
 from .plan import Halt, Kept, Unresolved
 from .play_through import play_through
 from .room_maker import find_chain, lacks_room
@@ -32,6 +32,7 @@ Step = Command | Wait
 
 # A pod that stays for one of these reasons is where it is meant to be, so its problem does not count as unresolved.
 _BY_DESIGN = (Reason.OUT_OF_SCOPE, Reason.STATIC_POD, Reason.DAEMONSET_POD)
+_NOT_ITS_TURN = Refusal(Reason.RUN_WOULD_STOP, "its turn comes after that of pods which could not leave")
 
 
 class Planner:
@@ -101,8 +102,26 @@ class Planner:
             self._strays.clear()
 
     def _rounds(self) -> Iterator[Step]:
-        while (yield from self._round()) or self._stop_putting_off():
+        while (yield from self._round()) or self._stop_putting_off() or (yield from self._go_on_draining()):
             pass
+
+    def _go_on_draining(self) -> Generator[Step, None, bool]:
+        """A drain waits for what will pass, and then begins its next turn. Returns False when neither would help."""
+        left = list({kept.pod.uid: kept for kept in self._refused if kept.pod.node in self.guards.draining}.values())
+        if not left:
+            return False
+        turn, methods = self.history.turn, self.strategies[0].methods
+        later = [kept for kept in left if methods.comes_later(kept.pod, turn)]
+        if any(kept.refusal.passes for kept in left):
+            yield Wait.FOR_THE_CLUSTER
+            return True
+        # The check goes on, to find all that is in the way. A real drain that has failed takes down no further pod.
+        if later and (len(later) == len(left) or not self.guards.waits):
+            self.state.apply(Turn(turn + 1))
+            return True
+        for kept in later:
+            self._keep(kept._replace(refusal=_NOT_ITS_TURN))
+        return False
 
     @property
     def max_evictions(self) -> int:
@@ -312,8 +331,10 @@ class Planner:
             raise Halt("unhealthy", f"{down} of the {in_service} nodes are not Ready")
 
     def _keep(self, kept: Kept) -> None:
-        self._refused.append(kept)
-        self.state.apply(kept)
+        """A pod whose move has started is answered for by that move."""
+        if kept.pod.uid not in self.history.evicted:
+            self._refused.append(kept)
+            self.state.apply(kept)
 
     def _give_up(self, bound: BoundStrategy, problem: Problem, description: str, reason: str) -> None:
         node = problem.node.name if problem.node else None

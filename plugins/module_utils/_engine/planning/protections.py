@@ -12,7 +12,6 @@ from ..rules.data import local_storage
 from ..rules.marks import annotated, mark_on
 from ..rules.reasons import Reason, Refusal
 from ..strategies.low_node_load import EVICTION_COST, cost
-from .drain_rules import broken_rules, data_left_behind
 
 EVICT = "descheduler.alpha.kubernetes.io/evict"
 PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
@@ -47,7 +46,7 @@ class Protections:
         if pod.static:
             return Refusal(Reason.STATIC_POD, "its kubelet runs it from a file")
         if (rules := self._evictor.drain) and pod.node in rules.nodes:
-            return next(broken_rules(self._snapshot, rules, pod), None) or data_left_behind(self._snapshot, pod)
+            return None  # The rules of a drain depend on the method, which asks them itself.
         if not pod.owner and not pod.finished:
             return Refusal(Reason.NO_OWNER, "nothing would create it again")
         selector = self._evictor.namespace_selector
@@ -70,7 +69,7 @@ class Protections:
             return Refusal(Reason.OUT_OF_SCOPE, "the evictor's selectors leave it out")
         if not pod.owner and (pod.phase != "Failed" or "FailedBarePods" in evictor.protections):
             return Refusal(Reason.NO_OWNER, "it has no owner, and the policy does not lift FailedBarePods for it")
-        if pod.owner_kind == "DaemonSet" and "DaemonSetPods" in evictor.protections:
+        if pod.is_daemon and "DaemonSetPods" in evictor.protections:
             return Refusal(Reason.DAEMONSET_POD, "it belongs to its node")
         if evictor.known_owners_only and pod.owner and pod.owner_kind not in KNOWN_OWNERS:
             return Refusal(
@@ -104,7 +103,7 @@ class Protections:
 
     def _by_storage(self, pod: Pod) -> Refusal | None:
         evictor = self._evictor
-        if pod.spec.local_volumes and self._protects("PodsWithLocalStorage", pod):
+        if (pod.spec.local_volumes or pod.spec.ephemeral_volumes) and self._protects("PodsWithLocalStorage", pod):
             for name in local_storage(pod) if evictor.only_real_losses else pod.spec.local_volumes:
                 return Refusal(Reason.LOCAL_STORAGE, f"its volume {name} would be lost (PodsWithLocalStorage)")
         for name in pod.claims if self._protects("PodsWithPVC", pod) else ():

@@ -14,12 +14,14 @@ from .availability import services_without_probe
 from .history import Hints, History
 from .holds import RETRY_AFTER, Hold, Holds, holds_in_force, on_probation, suspects, unfinished_hold
 from .ledger import Ledger
-from .moves import Event, Happened, Move
+from .moves import Event, Happened, Move, Turn
 from .plan import Kept, MoveResult, Outcome, Plan, Stopped, Unresolved
 
 _ENDINGS: dict[Happened, Outcome] = {
     Happened.AVAILABLE: "moved",
     Happened.REMOVED: "removed",
+    Happened.STOPPED: "stopped",
+    Happened.CALLED_OFF: "refused",
     Happened.FAILED: "not_ready",
     Happened.ROLLED_BACK: "rolled_back",
     Happened.STILL_BROKEN: "not_ready",
@@ -113,7 +115,7 @@ class RunState:
         other.history = History(holds=Holds(self.history.holds))
         return other
 
-    def apply(self, event: Event | Change | Kept | Unresolved | Hints) -> None:
+    def apply(self, event: Event | Change | Kept | Unresolved | Hints | Turn) -> None:
         plan, ledger = self.plan, self.ledger
         match event:
             case Event():
@@ -130,6 +132,8 @@ class RunState:
                 plan.unresolved = []
             case Hints():
                 self.history.hints = event
+            case Turn():
+                self.history.turn = event
             case Listed(snapshot, holds, moved):
                 self._snapshot, self._nodes = snapshot, snapshot.nodes
                 self.history.holds = holds_in_force(snapshot, holds, moved)
@@ -179,6 +183,8 @@ class RunState:
                 self._started(event)
             case Happened.RETRIED:
                 self.plan.results[move].retries += 1
+            case Happened.WAITING:
+                self.plan.results[move].note = event.note
             case Happened.DELEGATED:
                 self.ledger.put_off(move)
                 self.plan.results[move].note = "evicted in the background"
@@ -216,6 +222,7 @@ class RunState:
         self.plan.kept.pop(move.pod.uid, None)
         outcome: Outcome = "unknown" if event.time else "planned"
         result = self.plan.results[move] = MoveResult(outcome, evicted_at=event.time)
+        result.note = move.waits_for and f"it waits for {move.waits_for}"
         if move.new and move.costs_a_pod and not move.downtime and services_without_probe(self._snapshot, move.pod):
             result.note, result.unprobed = "requests may fail, since it has no readiness probe", True
         self._note_unfinished(move, move.placement.node)
@@ -267,9 +274,14 @@ class RunState:
             self.ledger.prove(move, node, self._nodes[node].bit)
         if result.outcome == "planned":
             return
-        result.outcome, result.note, result.finished_at = _ENDINGS[event.what], event.note or result.note, event.time
+        note = event.note or (result.note if result.unprobed or not move.waits_for else None)
+        result.outcome, result.note, result.finished_at = _ENDINGS[event.what], note, event.time
         if event.what is Happened.AVAILABLE and not self._landings.get(move):
             result.outcome = "misplaced"
+        elif refusal := event.refusal:
+            self.plan.kept[move.pod.uid] = Kept(move.pod, move.strategy, refusal)
+            if refusal.passes:
+                self.stop("timeout", f"the run has reached its timeout while it waited for {move.pod}")
         elif event.what is Happened.FAILED:
             self._failed(event)
         elif event.what is Happened.ROLLED_BACK and event.time:

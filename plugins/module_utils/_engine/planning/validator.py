@@ -10,7 +10,9 @@ from ..cluster.nodeset import ANY, NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY
 from ..cluster.snapshot import Snapshot
+from ..cluster.taints import CORDON, tolerates
 from ..cluster.usage import METRICS_API
+from ..rules.data import is_tied_to_its_node
 from ..rules.reasons import CHANGED, WAIT, Reason, Refusal
 from ..scheduler.model import Scheduler
 from ..strategies.base import Binds, Destinations, Problem, Remedy, Veto
@@ -23,7 +25,7 @@ from .history import History
 from .ledger import Ledger
 from .limits import Limits
 from .method import Method
-from .moves import Move, Placement
+from .moves import Move, Placement, Turn
 from .placement import Goal, PlacementPredictor
 from .platforms import platform_vetoes
 from .spread import spread_wishes
@@ -93,7 +95,7 @@ class MoveValidator:
             return CHANGED
         if refusal := bound.objection(pod) or self._limits.approval(self._snapshot.workload_ref(pod), ledger):
             return refusal
-        return self._by_first_that_works(proposal, pod, bound.methods.allowed, ledger)
+        return self._by_first_that_works(proposal, pod, bound.methods.due(pod, self._history.turn), ledger)
 
     def _by_first_that_works(
         self, proposal: Proposal, pod: Pod, methods: Sequence[Method], ledger: Ledger
@@ -104,7 +106,7 @@ class MoveValidator:
             answer: Move | Refusal = Refusal(Reason.OTHER_METHOD, obstacle)
         else:
             answer = self._validate(proposal, pod, method, ledger)
-        if isinstance(answer, Move) or answer.wait or answer.reason is Reason.LIMIT or not others:
+        if isinstance(answer, Move) or answer.wait or answer.passes or answer.reason is Reason.LIMIT or not others:
             return answer
         later = self._by_first_that_works(proposal, pod, others, ledger)
         return later if isinstance(later, Move) else method.explain(answer, later)
@@ -113,8 +115,11 @@ class MoveValidator:
         """The run's limits come last, so that a run is said to stop at one only if it had more to do."""
         (bound, problem, remedy), limits = proposal, self._limits
         workload, migration = self._snapshot.workload_ref(pod), bound.evictor.migration
-        if refusal := method.check(pod, ledger):
-            return refusal
+        waits_for, turn = method.waits_for(pod), method.turn(pod)
+        for cause in method.refusals(pod, ledger):
+            if not cause.passes or self._guards.waits:
+                return cause
+            waits_for = f"this to pass: {cause.detail}"
         new, placement = self._place_admitted(proposal, pod, method, ledger)
         if isinstance(placement, Refusal):
             # The room that a chain makes is there only once the pods that make way are gone.
@@ -128,8 +133,8 @@ class MoveValidator:
             reason = f"it makes room for {other}"
         if refusal := method.rehearse(self._admission, pod):
             return refusal
-        may_interrupt = not method.keeps_serving and (self._guards.allow_downtime or not new)
-        downtime = may_interrupt and bound.disruption.causes_downtime(pod)
+        is_possible = not new or bound.disruption.has_consent(pod)
+        downtime = is_possible and method.causes_downtime(pod)
         if downtime and (approval := self._guards.approval) and not approval.allows_downtime(workload):
             return Refusal(
                 Reason.NOT_APPROVED, f"it would now have downtime, and approved_plan showed none for {workload}"
@@ -143,14 +148,19 @@ class MoveValidator:
             reason=reason,
             placement=placement,
             downtime=downtime,
-            costs_a_pod=not pod.finished and not pod.is_broken(self._snapshot.now),
+            costs_a_pod=(bool(new) or turn is Turn.FIRST) and not pod.finished and not bound.disruption.is_down(pod),
             min_ready=bound.disruption.availability.min_ready(self._snapshot.workload(pod)),
             budget=next(iter(self._snapshot.budgets_of(pod)), None) if pod.serving else None,
-            tallies=(*limits.tallies(pod, workload, bound.strategy), *bound.disruption.tallies(pod, downtime=downtime)),
+            tallies=(
+                *limits.tallies(pod, workload, bound.strategy, turn),
+                *bound.disruption.tallies(pod, downtime=downtime),
+            ),
             paces=paces,
             awaited=remedy.awaited if pod.uid == remedy.pods[-1].uid else None,
             wave=ledger.wave,
             frees_room=bool(other),
+            stays=method.stays(pod),
+            waits_for=waits_for,
         )
 
     def has_same_destinations(self, proposal: Proposal, other: Remedy) -> bool:
@@ -196,7 +206,7 @@ class MoveValidator:
         self, proposal: Proposal, old: Pod, method: Method, ledger: Ledger
     ) -> tuple[Pod | None, Placement | Refusal]:
         """The replacement, if there will be one, and where it will land."""
-        if old.finished or proposal.strategy.disruption.is_discarded(old):
+        if not method.is_replaced(old):
             return None, Placement(steered=ledger.steered)
         new = self._admission.replacement(old)
         if old.owner_kind == "DaemonSet":
@@ -240,16 +250,30 @@ class MoveValidator:
             placement = method.predict(self._predictor, old, new, goal, ledger)
         else:
             placement = Refusal(Reason.NO_DESTINATION, f"no node {mending.described}")
+        if isinstance(placement, Refusal) and proposal.strategy.disruption.drains(old):
+            placement = self._in_a_drain(placement, new, goal, ledger)
         homeless = isinstance(placement, Refusal) and placement.reason is Reason.NO_DESTINATION
         may_wait = not self._guards.require_destination and not proposal.remedy.all_or_nothing
+        # A pod that stops until its node is back also waits for any new one, and costs no hold if none comes.
+        if (drain := proposal.strategy.disruption.drain) and drain.node_returns and not method.keeps_serving:
+            may_wait = False
         # A surge that finds only useless nodes would be retried, and no autoscaler would see it wait.
         mending = mending._replace(even_if_full=False) if method.keeps_serving else mending
         if homeless and may_wait and self._is_worth_a_new_node(mending, old, new, goal):
             return Placement(useful=wanted | ~nodes.all, steered=ledger.steered, late=True)
         return placement
 
+    def _in_a_drain(self, refusal: Refusal, new: Pod, goal: Goal, ledger: Ledger) -> Placement | Refusal:
+        if refusal.reason is Reason.NO_DESTINATION:
+            return self._predictor.displace(new, goal, ledger) or refusal
+        if refusal.reason is Reason.WOULD_LAND_ELSEWHERE and tolerates(new.spec.tolerations, CORDON):
+            return refusal._replace(reason=Reason.TOLERATES_CORDON)
+        return refusal
+
     def _is_worth_a_new_node(self, mending: Destinations, old: Pod, new: Pod, goal: Goal) -> bool:
-        """A veto still holds, and so does the rule against preemption."""
+        """A veto still holds, and so does the rule against preemption. No new node helps a pod tied to its own."""
+        if is_tied_to_its_node(self._snapshot, old):
+            return False
         if self._predictor.would_wait(old, new):
             return True
         held = sum(self._snapshot.nodes[hold.node].bit for hold in self._history.holds.nodes)

@@ -44,6 +44,14 @@ class NotAsked(NamedTuple):
     cause: str  # a clause, such as "we may not create pods"
 
 
+class EvictionAnswer(NamedTuple):
+    """What a dry run of a pod's eviction is told."""
+
+    granted: bool
+    starts_a_migration: bool
+    message: str
+
+
 Verdict = Admitted | Rejected | QuotaExceeded | Unanswered | NotAsked
 
 
@@ -55,3 +63,6 @@ class Reviewer(Protocol):
 
     def review_release(self, pod: Pod, owner: Owner) -> str | None:
         """Why the pod could not be released for a surge, if it could not."""
+
+    def review_eviction(self, pod: Pod) -> EvictionAnswer | None:
+        """None if we may not ask."""

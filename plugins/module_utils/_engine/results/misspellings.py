@@ -10,6 +10,7 @@ from ..cluster.scope import Scope
 from ..cluster.selectors import Selector, parse_selector
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
+from ..planning.guards import full_name
 
 
 def check_scope(snapshot: Snapshot, scope: Scope) -> list[str]:
@@ -23,6 +24,26 @@ def check_scope(snapshot: Snapshot, scope: Scope) -> list[str]:
     if scope.namespaces and not scope.namespaces & known:
         raise InputError(f"namespaces: {strays[min(scope.namespaces)]}")
     return [f"{'' if name in scope.namespaces else 'exclude_'}namespaces: {text}" for name, text in strays.items()]
+
+
+def check_workloads(snapshot: Snapshot, option: str, names: Collection[str]) -> None:
+    """Each is a NAMESPACE, or NAMESPACE/Kind/name."""
+    known = known_workloads(snapshot) if names else set()
+    for name in sorted(set(names) - known):
+        if name.count("/") not in (0, 2):
+            raise InputError(f"{option}: {name!r} is neither a NAMESPACE nor NAMESPACE/Kind/name{nearest(name, known)}")
+        raise InputError(
+            f"{option}: there is no {'workload' if '/' in name else 'namespace'} {name!r}{nearest(name, known)}"
+        )
+
+
+def known_workloads(snapshot: Snapshot) -> set[str]:
+    """With their namespaces. A ReplicaSet goes by its Deployment, and a Job by its CronJob."""
+    refs = {snapshot.workload_ref(pod) for pod in snapshot.pods.values()}
+    for ref, controller in snapshot.controllers.items():
+        owner = controller.owner
+        refs.add(owner.ref if owner and (ref.kind == "ReplicaSet" or owner.ref.kind == "CronJob") else ref)
+    return {*snapshot.namespaces, *(ref.namespace for ref in refs), *map(full_name, refs)}
 
 
 def check_nodes(snapshot: Snapshot, option: str, names: Collection[str]) -> frozenset[str]:

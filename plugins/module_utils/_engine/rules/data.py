@@ -41,7 +41,7 @@ def data_losses(snapshot: Snapshot, pod: Pod) -> list[Refusal]:
 
 def empty_dir_losses(pod: Pod, *, in_memory: bool = False) -> Iterator[Refusal]:
     """One that is kept in memory is as fleeting as the pod's own memory, so it counts only with `in_memory`."""
-    for name in _not_given_up(pod, pod.spec.empty_dirs):
+    for name in _not_given_up(pod, pod.spec.empty_dirs + pod.spec.ephemeral_volumes):
         if in_memory or name not in pod.spec.memory_volumes:
             yield Refusal(Reason.EMPTY_DIR, f"the data in its volume {name} would be lost")
 
@@ -51,7 +51,7 @@ def host_path_losses(snapshot: Snapshot, pod: Pod) -> list[Refusal]:
     places = host_path_data(pod)
     adrift = (name for name, volume in _claimed(snapshot, pod) if volume.host_path and not volume.nodes)
     places += [f"the hostPath of the claim {name}" for name in _not_given_up(pod, adrift)]
-    if not places or not pod.node or _is_tied_to_its_node(snapshot, pod):
+    if not places or not pod.node or is_tied_to_its_node(snapshot, pod):
         return []
     return [Refusal(Reason.HOST_PATH, f"what it writes to {place} would stay behind on {pod.node}") for place in places]
 
@@ -67,7 +67,8 @@ def local_storage(pod: Pod) -> list[str]:
 
     Beside those with data, that is any hostPath, since another node may lack the file or the device.
     """
-    return [name for name in _not_given_up(pod, pod.spec.local_volumes) if name not in pod.spec.memory_volumes]
+    volumes = pod.spec.local_volumes + pod.spec.ephemeral_volumes
+    return [name for name in _not_given_up(pod, volumes) if name not in pod.spec.memory_volumes]
 
 
 def local_volumes(snapshot: Snapshot) -> dict[str, list[Volume]]:
@@ -100,12 +101,12 @@ def _is_in(path: str, trees: Iterable[str]) -> bool:
 
 
 def _claimed(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[str, Volume]]:
-    for name in pod.claims:
+    for name in pod.lasting_claims:
         if (claim := snapshot.claims.get((pod.namespace, name))) and claim.volume in snapshot.volumes:
             yield name, snapshot.volumes[claim.volume]
 
 
-def _is_tied_to_its_node(snapshot: Snapshot, pod: Pod) -> bool:
+def is_tied_to_its_node(snapshot: Snapshot, pod: Pod) -> bool:
     """A label that only its node happens to have is not enough, since the next new node may have it too."""
     template, node = snapshot.template_of(pod), snapshot.nodes[pod.node]
     if pod.belongs_to_node or (template and template.node_name == node.name):
@@ -125,4 +126,4 @@ def _name_the_node(terms: Iterable[NodeTerm], node: Node) -> bool:
 def _is_ephemeral(snapshot: Snapshot, claim: tuple[str, str]) -> bool:
     """The claim of a generic ephemeral volume is named after its pod, and is deleted with it."""
     users = snapshot.claim_users.get(claim, {}).values()
-    return any(claim[1] == f"{pod.name}-{volume}" for pod in users for volume in pod.spec.opaque_volumes)
+    return any(claim[1] == f"{pod.name}-{volume}" for pod in users for volume in pod.spec.ephemeral_volumes)

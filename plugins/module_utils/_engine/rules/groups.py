@@ -144,7 +144,7 @@ class Groups:
         workload = self._snapshot.workload(pod)
         size, members = workload.replicas, tuple(each for each in workload.pods if not each.finished)
         in_order = workload.top is not None and workload.top.ordered
-        return Group(workload.ref, members, size, 1, 1 if in_order else may_be_down(size), _is_daemon(pod))
+        return Group(workload.ref, members, size, 1, 1 if in_order else may_be_down(size), pod.is_daemon)
 
     def _service(self, service: Service) -> Group:
         selected = self._snapshot.placed.select(service.namespace, service.selector)
@@ -152,7 +152,7 @@ class Groups:
         size, ref = self._size(members), Ref(service.namespace, "Service", service.name)
         placed = {self.own(pod).ref for pod in members}
         size += sum(self.own(pod).ref not in placed for pod in self._unscheduled(service))
-        per_node = all(map(_is_daemon, members))
+        per_node = all(pod.is_daemon for pod in members)
         # A Service with one member may be no more than its address, as each broker of Kafka or a lone exporter has.
         is_needed = size != 1 or (service.exposed if per_node else any(map(self._snapshot.service_relying_on, members)))
         return Group(ref, members, size, int(is_needed), may_be_down(size), per_node)
@@ -181,10 +181,6 @@ class Groups:
             whole = self.own(pods[0])
             size += whole.size if len(pods) == sum(bool(member.node) for member in whole.members) else len(pods)
         return size
-
-
-def _is_daemon(pod: Pod) -> bool:
-    return pod.owned_by({"DaemonSet"})
 
 
 def _majority(size: int) -> int:

@@ -100,6 +100,19 @@ def has_proved_itself(pod: Pod, now: float, seconds: float) -> bool:
     return pod.is_available(now, min_ready_unwatched(pod, seconds))
 
 
+def is_settling(pod: Pod, now: float) -> bool:
+    """Whether it is starting, or has only just started, or is on its way out."""
+    return pod.terminating or not pod.is_available(now, STEADY_SECONDS)
+
+
+def is_stuck(pod: Pod, now: float) -> bool:
+    """Whether waiting will not make it available, or gone."""
+    if pod.terminating:
+        return now - (pod.deleted or now) > STEADY_SECONDS
+    has_no_place = not pod.node and any(reason == "Unschedulable" for _, _, reason, _ in pod.conditions)
+    return has_no_place or pod.is_broken(now) or pod.is_flapping(now)
+
+
 def has_crashed(pod: Pod, now: float) -> bool:
     """Whether it has run out of memory, or stays down after a restart."""
     return bool(oom_killed_containers(pod) or (pod.restarts and pod.is_broken(now)))

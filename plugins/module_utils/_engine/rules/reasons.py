@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from .marks import EXPENDABLE_VOLUMES
 
+_CONSENT = "allow its downtime with allow_downtime_for"
+_IF_IT_RETURNS = "If the node will come back, set node_returns: true"
 _ON_DEMAND = "set require_destination: false"
 _LIFT_THE_HOLD = "Mend that cause, and lift the hold with the command that the result lists under holds."
 _IF_THE_DATA_MAY_GO = f"If the data may go, name the volume in the pod's annotation {EXPENDABLE_VOLUMES}"
@@ -14,18 +16,19 @@ _IF_THE_DATA_MAY_GO = f"If the data may go, name the volume in the pod's annotat
 
 class _Row(NamedTuple):
     label: str  # a few words, by which a result counts the pods that stay
-    cure: str = "Mend that, or leave the pod out with pod_selectors."  # where the pod is in the way of a drain
+    cure: str = "Mend that, and run the task again."  # where the pod is in the way of a drain
     switches: tuple[str, ...] = ()  # the options of k8s_deschedule, or of its evictor, that may lift it
     cure_in_a_rollout: str = ""  # for right-sizing, unless the refusal's detail names one
+    needs_consent: bool = False  # in a drain, consent to its downtime lifts it
 
 
 @unique
 class Reason(Enum):
     """Why a pod stays. docs/why-nothing-moved.md says what each means."""
 
-    def __init__(self, *row: str | tuple[str, ...]) -> None:
+    def __init__(self, *row: object) -> None:
         own: _Row = self.value
-        self.label, self.cure, self.switches, self.cure_in_a_rollout = own
+        self.label, self.cure, self.switches, self.cure_in_a_rollout, self.needs_consent = own
 
     def __str__(self) -> str:
         return self.label
@@ -37,7 +40,9 @@ class Reason(Enum):
 
     # The evictor, or the pod's team, protects it.
     MARKED = _Row(
-        "marked to stay", "Wait until it has finished or its team has taken the mark off, or set allow_downtime: true."
+        "marked to stay",
+        f"Wait until it has finished or its team has taken the mark off, or {_CONSENT}.",
+        needs_consent=True,
     )
     CRITICAL_POD = _Row("critical pod")
     HIGH_PRIORITY = _Row("high priority")
@@ -59,7 +64,7 @@ class Reason(Enum):
     )
     HOST_PATH = _Row(
         "hostPath",
-        "If the node will come back, leave the pod out with pod_selectors, and it goes down with the node. Pin it "
+        f"{_IF_IT_RETURNS}, and the pod goes down with it. Pin it "
         "there with a nodeSelector, or Kubernetes replaces it elsewhere once the node has been down for 5 minutes. "
         f"If the node goes for good, first copy the data to a persistent volume. {_IF_THE_DATA_MAY_GO}.",
         cure_in_a_rollout=(
@@ -70,18 +75,40 @@ class Reason(Enum):
     # Its group cannot spare it.
     SINGLE_REPLICA = _Row(
         "single replica",
-        "Give its workload a second replica, or set allow_downtime: true.",
+        f"Give its workload a second replica, or {_CONSENT}.",
         ("surge", "allow_downtime"),
+        needs_consent=True,
     )
     ONLY_ENDPOINT = _Row(
         "only endpoint",
-        "Hand its role to another pod, such as by a switchover, or set allow_downtime: true.",
+        f"Hand its role to another pod, such as by a switchover, or {_CONSENT}.",
         ("allow_downtime",),
+        needs_consent=True,
     )
     RUNNING_JOB = _Row(
         "running Job",
-        "Wait until it has finished. With allow_downtime: true it goes, if its Job has a retry left.",
+        f"Run the task again, or raise timeout. If it never ends, or may lose its work, {_CONSENT}.",
         ("allow_downtime",),
+        needs_consent=True,
+    )
+    GOES_DOWN = _Row(
+        "goes down with its node", f"Give its group a member on another node, or {_CONSENT}.", needs_consent=True
+    )
+    SAME_BATCH = _Row("too many nodes at once", "Drain fewer nodes in one task.")
+    OPERATOR = _Row(
+        "held by its operator",
+        "Look at its owner's status and its operator's log for what that waits for. Run the task again, or raise "
+        "timeout.",
+    )
+    BROKEN_BUDGET = _Row(
+        "broken budget",
+        "Make the budget select only pods whose owner has a number of replicas, or give it minAvailable as a number.",
+        cure_in_a_rollout="Mend the budget",
+    )
+    UNHEALTHY_UNDER_BUDGET = _Row(
+        "unhealthy under a budget",
+        "Set unhealthyPodEvictionPolicy: AlwaysAllow in the budget, which lets only pods go that are not Ready.",
+        cure_in_a_rollout="Set unhealthyPodEvictionPolicy: AlwaysAllow in the budget",
     )
     BUDGET = _Row(
         "disruption budget",
@@ -104,7 +131,8 @@ class Reason(Enum):
     NO_OWNER = _Row("no owner")
     NO_SUCCESSOR = _Row("no successor")
     REPLACEMENT_REFUSED = _Row("replacement refused")
-    PINNED = _Row("pinned", "Take nodeName out of its template.")
+    PINNED = _Row("pinned", f"{_IF_IT_RETURNS}. Otherwise take nodeName out of its template.")
+    OTHER_REVISION = _Row("another revision", f"Finish or take back its update, or {_CONSENT}.", needs_consent=True)
     ROLLOUT = _Row(
         "rollout",
         "Wait until the change is complete, or roll it back. If k8s_rightsize was interrupted, run it again.",
@@ -113,12 +141,15 @@ class Reason(Enum):
     # Its replacement has no good place.
     NO_DESTINATION = _Row(
         "no usable destination",
-        f"Make room on a node that suits it. If the cluster adds nodes on demand, {_ON_DEMAND}. "
-        "If it is tied to its node, such as by a local disk, leave it out with pod_selectors.",
+        f"{_IF_IT_RETURNS}, and the pod waits for it. Otherwise make room on a node that suits it, or if the cluster "
+        f"adds nodes on demand, {_ON_DEMAND}.",
         ("make_room",),
     )
-    WOULD_LAND_ELSEWHERE = _Row(
-        "would land elsewhere", "Allow steering, or take away the pod's toleration of a cordoned node."
+    WOULD_LAND_ELSEWHERE = _Row("would land elsewhere", "Allow steering, or mend what the detail names.")
+    TOLERATES_CORDON = _Row(
+        "tolerates the cordon",
+        f"{_IF_IT_RETURNS}, and the pod goes down with it. Otherwise narrow its tolerations, so that they leave out "
+        "node.kubernetes.io/unschedulable.",
     )
     WOULD_NOT_HELP = _Row("would not help")
     CANNOT_PREDICT = _Row("cannot predict", f"To evict it without knowing where it can go, {_ON_DEMAND}.")
@@ -145,7 +176,7 @@ class Reason(Enum):
     LIMIT = _Row("eviction limit", "Raise max_evictions.")
     NOT_APPROVED = _Row("not approved")
     TOO_SLOW = _Row("too slow")
-    RUN_WOULD_STOP = _Row("run would stop", "Mend that, and run the task again.")
+    RUN_WOULD_STOP = _Row("run would stop")
 
     # These two stay inside the planner, which then waits, or tries another method.
     WAITING = _Row("waiting")
@@ -158,6 +189,7 @@ class Refusal(NamedTuple):
     reason: Reason
     detail: str
     wait: bool = False  # it may go once a move in flight has ended, or a young sibling is available
+    passes: bool = False  # others are at work on its cause, so a drain waits for that
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.detail}"

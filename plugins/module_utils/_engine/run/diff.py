@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..planning.moves import DEFAULT_METHOD
+
 # So that a diff does not double the size of a large result.
 _MOST_LINES = 100
 
@@ -26,10 +28,14 @@ def diff_of(before: list[str], after: list[str], every_move: Iterable[Mapping[st
         if move["outcome"] == "rolled_back":
             after.append(f"{pod} stays on {move['from_node']}  # its move was rolled back")
         else:
-            after.append(f"{pod} {f'replaced on {place}' if place else 'evicted'}  # {move['reason']}")
+            after.append(f"{pod} {f'replaced on {place}' if place else _how(move)}  # {move['reason']}")
     if len(moves) > _MOST_LINES:
         after.append(f"and {len(moves) - _MOST_LINES} more; see moves")
     return {"before": _text(before), "after": _text(after)}
+
+
+def _how(move: Mapping[str, Any]) -> str:
+    return "evicted" if move["method"] == DEFAULT_METHOD else f"leaves by {move['method']}"
 
 
 def _text(lines: list[str]) -> str:

@@ -26,6 +26,8 @@ class Progress:
             heading = f" to {move.placement.node}" if move.placement.node else ""
             method = f", {move.method.manner}" if move.method.manner else ""
             self.say(f"Move {self._numbers[move]} started: {_name(move)}, from {move.pod.node}{heading}{method}.")
+        elif event.what is Happened.WAITING:
+            self.say(f"Move {self._numbers[move]} waits: {_name(move)} stays for now, as {event.note}.")
         elif event.what is Happened.WATCHED:
             self._watched.add(move)
         elif event.what is Happened.RETRIED and event.replacement:
@@ -46,9 +48,13 @@ class Progress:
         for move in self._in_flight:
             result = self._plan.results[move]
             place = f"to start on {result.landed_on}" if result.landed_on else "to get a node"
+            if (move.waits_for and not result.landed_on) or not move.new:
+                place = f"to leave {move.pod.node}" + (f", as {result.note}" if result.note else "")
             if move in self._watched:
                 place = f"to stay Ready on {result.landed_on} for {move.min_ready:g}s"
             waits.append(f"{_name(move)} {place} ({self._clock.now() - (result.evicted_at or 0):.0f}s)")
+        passing = (kept for kept in self._plan.kept.values() if kept.refusal.passes)
+        waits += [f"{pod} to be free to go, as {refusal.detail}" for pod, _, refusal in passing]
         return f"Waiting for {some(waits)}" if waits else ""
 
 
@@ -65,6 +71,10 @@ def _ending(move: Move, result: MoveResult) -> str:
             return f"went from {move.pod.node} to {result.landed_on}, where it does not help"
         case "rolled_back":
             return f"was rolled back and stays on {move.pod.node}, as {result.note}"
+        case "refused":
+            return f"stays on {move.pod.node}, as {result.note}"
+        case "stopped":
+            return f"is down until {move.pod.node} is back: {result.note}"
         case "removed":
             return f"left {move.pod.node}, and needs no replacement"
     return f"left {move.pod.node}, but {result.note}"

@@ -46,7 +46,7 @@ class EventRecorder:
         pod, now = move.pod, format_time(self._clock.now())
         state = {
             "message": _message(move, result)[:1024],
-            "type": "Normal" if result.outcome in ("unknown", "moved", "removed") else "Warning",
+            "type": "Normal" if result.outcome in ("unknown", "moved", "removed", "stopped") else "Warning",
             "lastTimestamp": now,
         }
         if move in self._names:
@@ -82,8 +82,8 @@ class EventRecorder:
 def _message(move: Move, result: MoveResult) -> str:
     if result.outcome == "refused":
         return f"Could not evict it from {move.pod.node}: {result.note}"
-    verb = f"Moved {move.method.manner}" if move.method.manner else "Evicted"
-    text = f"{verb} from {move.pod.node}{f' for {move.placement.node}' if move.placement.node else ''}: {move.reason}."
+    heading = f" for {move.placement.node}" if move.placement.node else ""
+    text = f"{move.method.event} {move.pod.node}{heading}: {move.reason}."
     if result.finished_at is None or result.evicted_at is None:
         return text
     landing = f", {result.replacement} on {result.landed_on}" if result.landed_on else ""

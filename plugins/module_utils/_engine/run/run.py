@@ -39,6 +39,7 @@ from ..planning.plan import Halt
 from ..planning.planner import Planner
 from ..planning.state import Listed, RunState, SteeringOff, WindowSet
 from ..policy.model import Policy
+from ..results.misspellings import check_workloads
 from ..sources.informer import Informer
 from ..sources.kinds import TO_EVICT, TO_SURGE
 from ..sources.listing import check_cluster, cluster_uid, open_dump, read_cluster
@@ -115,6 +116,7 @@ class Run:
             self._clean_up.callback(self._sum_up, session)
             self._source = read_cluster(session.api, self._needs)
         snapshot = self._source.snapshot
+        check_workloads(snapshot, "allow_downtime_for", self.options.guards.allow_downtime_for)
         steered = {node.name for node in snapshot.nodes if node.steered}
         if self.dry:
             self.steered_nodes, self.released_pods = len(steered), len(released_pods(snapshot))
@@ -231,6 +233,7 @@ class Run:
             steering=self._steering,
             sampler=self._sampler,
             announce=self._notes.announce,
+            has_stopped=lambda: bool(self.plan.stopped),
         )
         if released_pods(planner.snapshot):
             session.lease.check()

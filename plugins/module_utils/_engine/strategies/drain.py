@@ -25,6 +25,7 @@ class DrainRules:
     force: bool = False
     ignore_daemonsets: bool = False
     delete_emptydir_data: bool = False
+    node_returns: bool = False  # the nodes will go down and come back
 
     def pods_to_leave(self, snapshot: Snapshot) -> list[Pod]:
         """Also those that have finished or are terminating."""
@@ -39,7 +40,7 @@ class DrainRules:
     def _must_leave(self, snapshot: Snapshot, pod: Pod) -> bool:
         if self.why_left_out(pod):
             return False
-        belongs_here = pod.owner_kind == "DaemonSet" and not pod.finished and not snapshot.is_orphan(pod)
+        belongs_here = pod.is_daemon and not pod.finished and not snapshot.is_orphan(pod)
         return not (belongs_here and self.ignore_daemonsets)
 
 
@@ -71,7 +72,11 @@ class Drain(Strategy):
         return [_Packing(self, as_remedy(chain)), *problems] if chain else problems
 
     def _needs_a_place(self, pod: Pod) -> bool:
-        return not pod.finished and not self.context.snapshot.is_orphan(pod) and not self.context.refusal(pod)
+        """One that no other node could ever take is left to its own problem."""
+        context = self.context
+        if pod.finished or context.snapshot.is_orphan(pod) or context.refusal(pod):
+            return False
+        return bool(context.scheduler.within_reach(context.replacement(pod)) & self.destinations().nodes)
 
     def _ease(self, pod: Pod) -> tuple[int, int, int]:
         new = self.context.replacement(pod)

@@ -19,7 +19,6 @@ from ..planning.method import Methods
 from ..planning.protections import Protections
 from ..policy.default import DEFAULT_POLICY
 from ..rules.reasons import Reason
-from ..scheduler.model import Scheduler
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +33,14 @@ def mobility_of(snapshot: Snapshot, scope: Scope) -> Callable[[Node], Mobility]:
     protections = Protections(snapshot, DEFAULT_POLICY.profiles[0].evictor)
     # A run waits for a sibling that has only just become Ready, so that keeps no pod.
     methods = Methods(METHODS, Disruption(snapshot, Guards(min_ready_seconds=0)))
-    scheduler, ledger = Scheduler(snapshot), Ledger()
+    ledger = Ledger()
 
     def why_it_stays(pod: Pod) -> str | None:
         if pod.terminating:
             return "terminating"
         if not scope.has_pod(pod):
             return Reason.OUT_OF_SCOPE.label
-        refusal = protections.check(pod) or methods.refusal(pod, scheduler, ledger)
+        refusal = protections.check(pod) or methods.refusal(pod, ledger)
         return refusal.reason.label if refusal else None
 
     def mobility(node: Node) -> Mobility:
