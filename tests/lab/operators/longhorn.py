@@ -32,8 +32,12 @@ class Longhorn(StandIn):
     def volume(self, name, replicas, namespace="default"):
         """Add a claim whose data has a copy on each of these nodes. Returns the spec of a pod that uses it."""
         self._cluster.volume(name, namespace, driver="driver.longhorn.io")
-        self._replicas[namespace, name] = set(replicas)
+        self.keep(name, replicas, namespace)
         return {"volumes": [claim(name)]}
+
+    def keep(self, name, replicas, namespace="default"):
+        """Take on a claim that exists, such as a StatefulSet's. Its pod must mount it as `data`."""
+        self._replicas[namespace, name] = set(replicas)
 
     def reconcile(self, view):
         for node, budget in self._budgets.items():

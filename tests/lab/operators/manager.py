@@ -16,9 +16,9 @@ TICK = 0.1
 
 
 @contextlib.contextmanager
-def operate(lab, cluster, *operators):
+def operate(lab, cluster, *operators, controllers=()):
     """Load the cluster, and run the stand-ins. Meanwhile a cordoned node gets its taint, as in a real cluster."""
-    lab.load(cluster)
+    lab.load(cluster, controllers)
     with contextlib.ExitStack() as cleanup:
         manager = cleanup.enter_context(contextlib.closing(Manager(lab, operators)))
         for operator in operators:
