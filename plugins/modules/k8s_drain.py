@@ -169,6 +169,10 @@ summary:
     blockers:
       description: How many pods are in the way.
       type: int
+    holds:
+      description: How many holds are in force.
+      type: int
+      version_added: 2.0.0
     waits:
       description: How many pods have to be waited for, such as a Job's or one that an operator guards.
       type: int

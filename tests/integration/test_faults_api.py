@@ -43,7 +43,7 @@ def test_a_run_outlasts_failures_of_every_kind_of_request(lab):
     done = attempt(lab, proxy, api={"pauses": [0.01] * 20, "page_size": 3})
 
     assert (done.stopped, done.outcomes, done.warnings) == (None, ["moved"] * 4, "")
-    assert len(lab.list("/api/v1/events?labelSelector=app.kubernetes.io/managed-by=evenkeel")) == 4
+    assert len(lab.list("/api/v1/events?labelSelector=app.kubernetes.io/managed-by=evenkeel")) == 2 * 4
 
 
 def test_a_run_outlasts_requests_that_hang(lab):

@@ -34,12 +34,14 @@ def test_the_limits_on_evictions_hold_and_each_move_leaves_an_event(lab):
 
     assert (done.stopped, [move["wave"] for move in done.result["moves"]]) == ("limit", [1, 2, 3])
     events = lab.list("/api/v1/events?labelSelector=app.kubernetes.io/managed-by=evenkeel")
-    assert {event["involvedObject"]["uid"] for event in events} == {pod.uid for pod in done.seen.evicted}
+    on_pods = {event["involvedObject"]["uid"] for event in events if event["involvedObject"]["kind"] == "Pod"}
+    assert on_pods == {pod.uid for pod in done.seen.evicted}
     for move in done.result["moves"]:
         (event,) = (event for event in events if event["involvedObject"]["name"] == move["pod"])
         assert (event["reason"], event["type"]) == ("LowNodeUtilization", "Normal")
         assert event["message"].startswith("Evicted from hot for idle")
         assert event["message"].endswith(f"moved, {move['replacement']} on idle.")
+        assert f"Pod {move['pod']}: Evicted from hot for idle" in lab.kubectl("describe", move["workload"])
 
 
 def test_after_the_timeout_the_moves_in_flight_end_and_no_other_starts(lab):

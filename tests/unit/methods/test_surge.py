@@ -110,7 +110,7 @@ RULES = {
         lambda c: with_budget(c, min_available="100%"),
     ),
     "Deployment/web is annotated": (lambda c: annotated(c, "false"), lambda c: annotated(c, "true")),
-    "it is annotated evenkeel/surge": (lambda c: web(c, annotations={"evenkeel/surge": "False"}), web),
+    "-00000 is annotated evenkeel/surge": (lambda c: web(c, annotations={"evenkeel/surge": "False"}), web),
     "its quota has no room": (lambda c: (web(c), c.quota({"pods": 1})), lambda c: (web(c), c.quota({"pods": 2}))),
     "ruled out by pod anti-affinity": (
         lambda c: web(c, spec=anti_affinity("web", "topology.kubernetes.io/zone")),

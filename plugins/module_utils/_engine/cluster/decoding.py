@@ -54,7 +54,7 @@ _DECODERS: dict[str, Callable[[Raw], Object]] = {
     "PodDisruptionBudget": decode_budget,
     "Service": decode_service,
     "NetworkPolicy": decode_network_policy,
-    "Namespace": decode_namespace,
+    "Namespace": lambda raw: decode_namespace(raw, _annotations(raw["metadata"])),
     "PersistentVolumeClaim": decode_claim,
     "PersistentVolume": decode_volume,
     "CSINode": decode_attach_limits,
@@ -65,7 +65,7 @@ _DECODERS: dict[str, Callable[[Raw], Object]] = {
 }
 
 _ANNOTATIONS = (
-    "evenkeel/",
+    *("ev", "Ev", "EV"),  # ours, and their near misses
     "descheduler.alpha.kubernetes.io/",
     "cluster-autoscaler.kubernetes.io/",
     "karpenter.sh/",

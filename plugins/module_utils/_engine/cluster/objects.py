@@ -17,6 +17,7 @@ class Namespace:
     uid: str
     labels: Labels
     deleting: bool
+    annotations: Labels  # only those that we act on
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +64,11 @@ class Autoscaler:
     resources: frozenset[str]
 
 
-def decode_namespace(raw: Raw) -> Namespace:
+def decode_namespace(raw: Raw, annotations: Labels) -> Namespace:
     metadata = raw["metadata"]
     labels = {"kubernetes.io/metadata.name": metadata["name"], **(metadata.get("labels") or {})}
-    return Namespace(metadata["name"], metadata.get("uid") or "", labels, bool(metadata.get("deletionTimestamp")))
+    deleting = bool(metadata.get("deletionTimestamp"))
+    return Namespace(metadata["name"], metadata.get("uid") or "", labels, deleting, annotations)
 
 
 def decode_service(raw: Raw) -> Service:

@@ -56,6 +56,7 @@ def drain(
             "dry_run": run.dry,
             "outcomes": dict(Counter(result.outcome for result in plan.results.values())),
             "blockers": len({blocker.pod.uid for blocker in job.blockers}),
+            "holds": len(list(run.state.history.holds)),
             "waits": sum(bool(move.waits_for) for move in plan.moves),
             "allow_downtime_for": job.consent,
         },

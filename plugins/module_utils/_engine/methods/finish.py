@@ -14,6 +14,7 @@ class Finish(Method):
     """It takes nothing away, so it needs no consent, and nothing can refuse it."""
 
     name, manner, event = "finish", "by waiting for its end", "Left to finish on"
+    disturbs = False
 
     def obstacle(self, pod: Pod) -> str | None:
         return None if self._disruption.will_finish(pod) else "it does not end by itself"

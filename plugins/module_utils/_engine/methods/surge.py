@@ -27,8 +27,8 @@ from ..rules.data import host_path_data
 from ..rules.health import describe
 from ..rules.marks import mark_on
 from ..rules.reasons import WAIT, Reason, Refusal
+from ..rules.wishes import against_surge, wishes_of
 
-SURGE = "evenkeel/surge"
 _ONE_NODE = frozenset({"ReadWriteOnce", "ReadWriteOncePod"})
 # A surge that cannot be retried needs this chance of a useful landing.
 _SURE = 0.9
@@ -128,13 +128,10 @@ class Surge(Method):
 
     def against_overlap(self, pod: Pod) -> str | None:
         """Why its replacement must not run beside it, be that in a surge or in a rollout."""
-        if mark := mark_on(pod, self._snapshot.now):
+        if mark := mark_on(pod, self._snapshot.now) or against_surge(wishes_of(self._snapshot, pod)):
             return mark
         if not (workload := self._snapshot.controllers.get(self._snapshot.workload_ref(pod))):
             return "we cannot read its workload"
-        for marks, subject in ((pod.annotations, "it"), (workload.annotations, workload.ref)):
-            if marks.get(SURGE, "").strip().lower() == "false":
-                return f'{subject} is annotated {SURGE}: "false"'
         return self._by_storage(pod, workload)
 
     def forbidding_budget(self, pod: Pod) -> str | None:

@@ -67,6 +67,8 @@ class BoundStrategy:
 
     def objection(self, pod: Pod) -> Refusal | None:
         """What keeps the pod in place, whatever else is in flight and wherever it might go."""
+        if pod.uid == self._guards.own_pod:
+            return Refusal(Reason.OWN_POD, "this run takes place in it, and would end with it")
         if not self._guards.scope.has_namespace(pod.namespace):
             return Refusal(Reason.OUT_OF_SCOPE, "namespaces or exclude_namespaces leaves it out")
         if not self.strategy.scope.has_pod(pod):

@@ -16,6 +16,7 @@ from ..rules.marks import mark_on
 from ..rules.operators import is_guarded
 from ..rules.placeholders import is_placeholder
 from ..rules.reasons import WAIT, Reason, Refusal
+from ..rules.wishes import keeps, outside_window, wishes_of
 from ..scheduler.model import Scheduler
 from .availability import Availability, Count
 from .drain_rules import broken_rules, data_left_behind
@@ -101,8 +102,21 @@ class Disruption:
         refusal = next(broken_rules(self.snapshot, self.drain, pod), None)
         return refusal or (data_left_behind(self.snapshot, pod) if on_the_host else None)
 
+    def check_wishes(self, pod: Pod, ledger: Ledger) -> Refusal | None:
+        """A move starts only if it can end within its team's window, even at its slowest."""
+        snapshot, guards, drains = self.snapshot, self.guards, self.drains(pod)
+        if not (wishes := wishes_of(snapshot, pod)) or (drains and pod.finished):
+            return None
+        seconds = guards.ready_timeout + self.availability.min_ready(snapshot.workload(pod)) + pod.spec.grace_period
+        # The cordon alone sets an operator to work, so it must not come before the window.
+        may_wait = drains and (guards.waits or not is_guarded(snapshot, pod))
+        # The time of a snapshot stands still in a simulation.
+        now, patience = max(snapshot.now, ledger.began + ledger.now), (guards.timeout - ledger.now) * may_wait
+        refusal = keeps(wishes, is_named=drains and guards.names(snapshot, pod))
+        return refusal or outside_window(wishes, now, seconds, patience)
+
     def check_mark(self, pod: Pod) -> Refusal | None:
-        if (mark := self.mark_in_a_drain(pod)) and not self.has_consent(pod):
+        if (mark := self.mark_in_a_drain(pod)) and not self.guards.overrides_marks(self.snapshot, pod):
             return Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it move")
         return None
 

@@ -13,6 +13,7 @@ from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
 from ..policy.model import Amount
+from ..rules.wishes import allows_downtime, wishes_of
 from .approval import Approval, read_approval
 
 DEFAULT_MAX_EVICTIONS = 100
@@ -36,6 +37,7 @@ class Guards:
     steer: bool = True
     require_destination: bool = True
     draining: frozenset[str] = frozenset()  # the nodes that this very run has cordoned in order to empty them
+    own_pod: str | None = None  # the uid of the pod in which the run itself takes place
     waits: bool = False  # a real drain waits for what will pass, where its check takes that as done
     make_room: bool = False
     approval: Approval | None = None  # None where no approval is needed
@@ -72,8 +74,17 @@ class Guards:
         )
 
     def allows_downtime(self, snapshot: Snapshot, pod: Pod) -> bool:
+        """By the operator's word, or by its team's."""
+        return self.overrides_marks(snapshot, pod) or allows_downtime(wishes_of(snapshot, pod))
+
+    def overrides_marks(self, snapshot: Snapshot, pod: Pod) -> bool:
+        """A team's mark against disruption outranks its own consent to downtime, and only the operator lifts it."""
+        return self.allow_downtime or self.names(snapshot, pod)
+
+    def names(self, snapshot: Snapshot, pod: Pod) -> bool:
+        """Whether allow_downtime_for does."""
         named = self.allow_downtime_for
-        return self.allow_downtime or bool(named and named & {pod.namespace, full_name(snapshot.workload_ref(pod))})
+        return bool(named and named & {pod.namespace, full_name(snapshot.workload_ref(pod))})
 
 
 def full_name(workload: Ref) -> str:

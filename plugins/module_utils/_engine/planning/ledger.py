@@ -24,6 +24,7 @@ class Ledger:
     the moves in flight when it is over, and the rest when it has settled.
     """
 
+    began: float = 0.0  # the time of day
     now: float = 0.0  # seconds since the run began
     closes_at: float = math.inf  # on the same scale: the end of the maintenance window
     wave: int = 1  # that of the next move

@@ -24,6 +24,7 @@ class Method(ABC):
     event: ClassVar[str] = "Evicted from"  # opens the message of its Kubernetes Event, before the name of the node
     # Whether the old pod serves until its replacement has proved itself, so that a move which fails costs no pod.
     keeps_serving: ClassVar[bool] = False
+    disturbs: ClassVar[bool] = True  # False for one that leaves the pod to its work, so that no team's wish applies
 
     def __init__(self, disruption: Disruption) -> None:
         self._disruption, self._snapshot, self._guards = disruption, disruption.snapshot, disruption.guards
@@ -60,8 +61,10 @@ class Method(ABC):
         """Why the pod's groups cannot bear this move now."""
 
     def refusals(self, pod: Pod, ledger: Ledger) -> Iterator[Refusal]:
-        """All that keeps the pod now. Nothing comes after a refusal that does not pass."""
+        """All that keeps the pod now. What comes after a refusal that does not pass is of no interest."""
         rules = self._disruption
+        if self.disturbs and (wish := rules.check_wishes(pod, ledger)):
+            yield wish
         if refusal := self.check(pod, ledger):
             if refusal.wait or not (refusal.passes or rules.will_pass(pod, refusal)):
                 yield refusal

@@ -111,7 +111,9 @@ class RunState:
         """For another run on the same snapshot, under the same holds, window and steering."""
         other = RunState()
         other._snapshot, other._nodes = self._snapshot, self._nodes
-        other.ledger = Ledger(closes_at=self.ledger.closes_at, cannot_steer=self.ledger.cannot_steer)
+        other.ledger = Ledger(
+            self._snapshot.now, closes_at=self.ledger.closes_at, cannot_steer=self.ledger.cannot_steer
+        )
         other.history = History(holds=Holds(self.history.holds))
         return other
 
@@ -135,7 +137,7 @@ class RunState:
             case Turn():
                 self.history.turn = event
             case Listed(snapshot, holds, moved):
-                self._snapshot, self._nodes = snapshot, snapshot.nodes
+                self._snapshot, self._nodes, ledger.began = snapshot, snapshot.nodes, snapshot.now
                 self.history.holds = holds_in_force(snapshot, holds, moved)
                 self.history.moved = on_probation(snapshot, moved)
             case WindowSet(closes_at):

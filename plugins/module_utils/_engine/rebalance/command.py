@@ -124,6 +124,7 @@ class _Rebalancing:
             "waves": plan.waves,
             "outcomes": dict(Counter(result.outcome for result in plan.results.values())),
             "kept": len(plan.kept),
+            "holds": len(list(run.state.history.holds)),
             "unresolved": len(plan.unresolved),
             "before": self.before.balance if self.before else None,
             "after": self.after.balance if self.after else None,

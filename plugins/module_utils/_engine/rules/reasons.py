@@ -44,6 +44,18 @@ class Reason(Enum):
         f"Wait until it has finished or its team has taken the mark off, or {_CONSENT}.",
         needs_consent=True,
     )
+    EXCLUDED = _Row(
+        "excluded by its team",
+        "Ask its team to move it or to take the annotation off, or name it in allow_downtime_for.",
+        cure_in_a_rollout="Its team can take that off",
+        needs_consent=True,
+    )
+    OUTSIDE_WINDOW = _Row(
+        "outside its window",
+        "Run the task within that window, or raise timeout so that it waits for the window.",
+        cure_in_a_rollout="Run again within that window",
+    )
+    UNREADABLE_WISH = _Row("unreadable annotation", "Ask its team to mend the annotation.", (), "Mend the annotation")
     CRITICAL_POD = _Row("critical pod")
     HIGH_PRIORITY = _Row("high priority")
     LOCAL_STORAGE = _Row("local storage", switches=("evictLocalStoragePods",))
@@ -173,6 +185,7 @@ class Reason(Enum):
     CLUSTER_CHANGED = _Row("cluster changed", "Run the task again.")
 
     # The run's own bounds.
+    OWN_POD = _Row("runs this job", "Run the task from a pod on another node, or from outside the cluster.")
     LIMIT = _Row("eviction limit", "Raise max_evictions.")
     NOT_APPROVED = _Row("not approved")
     TOO_SLOW = _Row("too slow")

@@ -14,6 +14,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from ..api.client import Api
@@ -26,6 +27,7 @@ from ..live.executor import LiveExecutor
 from ..live.lease import PAUSED
 from ..live.leftovers import clear_released_pods, released_pods
 from ..live.observer import Observer
+from ..live.own_pod import own_pod
 from ..live.peers import find_deschedulers
 from ..live.pod_release import rights_to_surge
 from ..live.rights import foresee_steering, require, rights_to_evict
@@ -40,6 +42,7 @@ from ..planning.planner import Planner
 from ..planning.state import Listed, RunState, SteeringOff, WindowSet
 from ..policy.model import Policy
 from ..results.misspellings import check_workloads
+from ..rules.wishes import every_wish
 from ..sources.informer import Informer
 from ..sources.kinds import TO_EVICT, TO_SURGE
 from ..sources.listing import check_cluster, cluster_uid, open_dump, read_cluster
@@ -134,7 +137,7 @@ class Run:
             session.activity = "Waiting for new samples of the nodes' real use"
             self._sampler = Sampler(session.api, snapshot, policy, self.clock, session.pause, self.options.prometheus)
             self._sampler.await_samples_after(session.lease.last_move, self._time_left)
-            admission = session.admission(snapshot)
+            admission, guards = session.admission(snapshot), replace(guards, own_pod=own_pod(snapshot))
         else:
             _check_usage(snapshot, policy)
         self.state.apply(Listed(snapshot, session.lease.holds, session.lease.moved) if session else Listed(snapshot))
@@ -144,6 +147,8 @@ class Run:
         self.planner = planner
         for warning in (*snapshot.warnings, *planner.scheduler.warnings):
             self.state.warn(warning)
+        if faults := [f"{wish}, {wish.fault}" for wish in every_wish(snapshot) if wish.fault]:
+            self.state.warn(f"Pods stay where they are, since {some(faults, '; ').rstrip('?')}.")
         planner.validator.survey()
         return planner
 
@@ -172,7 +177,7 @@ class Run:
             return
         session.activity = "Waiting until the next move may start"
         progress = Progress(self.plan, session)
-        recorder = EventRecorder(session, self.plan, with_refusals=planner.policy.report_failures)
+        recorder = EventRecorder(session, planner.snapshot, self.plan, with_refusals=planner.policy.report_failures)
         self._set_window(self._executor.elapsed())
         with self._notes:
             Loop(planner, self._executor, (self._notes.hear, progress.hear, recorder.hear)).run()
