@@ -165,6 +165,22 @@ def test_joined_json_files_may_each_have_a_byte_order_mark(saved):
     assert list(stream_objects(saved((codecs.BOM_UTF8 + json.dumps(LIST).encode()) * 2))) == PODS * 2
 
 
+@pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path))])
+@pytest.mark.parametrize("first", [LIST, PODS[0], KIND_FIRST])
+@pytest.mark.parametrize("second", [LIST, PODS[0], KIND_FIRST])
+def test_yaml_outputs_that_were_joined_are_told_where_the_separator_is_missing(saved, read, first, second):
+    outputs = [yaml.safe_dump(output, sort_keys=False) for output in (first, second)]
+    with pytest.raises(InputError, match=f"line {len(outputs[0].splitlines()) + 1}: .*a line with --- is missing"):
+        read(saved("".join(outputs)))
+    assert read(saved("---\n".join(outputs))) == read(saved(outputs[0])) + read(saved(outputs[1]))
+
+
+@pytest.mark.parametrize("source", ["a: 1\na: 2", "a: {kind: x, kind: y}", '{"kind": "Pod", "kind": "Pod"}'])
+def test_another_repeated_key_is_not_blamed_on_a_separator(saved, source):
+    with pytest.raises(InputError, match=r"is repeated\.$"):
+        list(stream_objects(saved(source)))
+
+
 def test_an_empty_typed_list_is_reported(saved):
     kinds = []
     assert not list(stream_objects(saved('{"kind": "PodList", "items": []}'), kinds.append))

@@ -48,6 +48,9 @@ class Reader(ABC):
     def error(self, problem: str) -> InputError:
         """An error that names the text and the line."""
 
+    def repeated_key(self, steps: Steps) -> InputError:
+        return self.error(repeated(steps))
+
     def parts(self) -> Iterator[tuple[Any, dict[str, Any] | None]]:
         """Each item of a list, with the list's fields so far. Then, with None, the document without those items."""
         for _ in self.documents():
@@ -58,7 +61,7 @@ class Reader(ABC):
             elif members := self.entries("{}"):
                 for _ in members:
                     if (key := self.key()) in header:
-                        raise self.error(repeated((key,)))
+                        raise self.repeated_key((key,))
                     items = self.entries("[]") if key == "items" else None
                     header[key] = [] if items else self.value()
                     yield from ((self.value(), header) for _ in items or ())

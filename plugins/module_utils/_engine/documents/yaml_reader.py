@@ -76,6 +76,13 @@ class YamlReader(Reader):
     def error(self, problem: str) -> InputError:
         return InputError(f"{self._origin}, line {self._line + 1}: {problem}.")
 
+    def repeated_key(self, steps: Steps) -> InputError:
+        if steps in (("apiVersion",), ("kind",), ("items",)):
+            return self.error(
+                f"{repeated(steps)}. If two documents were joined here, a line with --- is missing between them"
+            )
+        return super().repeated_key(steps)
+
     def _until_end(self, of_objects: bool) -> Iterator[None]:
         self._loader.get_event()
         while not self._loader.check_event(self._yaml.SequenceEndEvent, self._yaml.MappingEndEvent):
@@ -108,7 +115,8 @@ class YamlReader(Reader):
         mapping: dict[str, Any] = {}
         for key, entry in node.value:
             if (name := self._key(key)) in mapping:
-                raise self.error(repeated((*steps, name)))
+                # In a dump, these steps start at an item or a field, and not at the top of the document.
+                raise self.repeated_key((*steps, name)) if self._is_whole else self.error(repeated((*steps, name)))
             mapping[name] = self._plain(entry, (*steps, name))
         if "<<" not in mapping:
             return mapping
