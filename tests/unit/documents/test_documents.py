@@ -232,6 +232,29 @@ def test_a_document_past_the_limits_is_refused(saved, read, source, message):
         read(saved(source))
 
 
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    "write",
+    [
+        pytest.param(lambda n: json.dumps([0] * (n - 1)), id="json"),
+        pytest.param(lambda n: "[]" * n, id="json documents"),
+        pytest.param(lambda n: "- 0\n" * (n - 1), id="list"),
+        pytest.param(lambda n: "".join(f"k{key}: 0\n" for key in range(n - 1)), id="mapping"),
+        pytest.param(lambda n: "--- 0\n" * n, id="documents"),
+        pytest.param(lambda n: "- &a 0\n" + "- *a\n" * (n - 2), id="aliases"),
+    ],
+)
+def test_the_values_of_a_whole_text_are_limited_in_every_form(write):
+    assert parse_text(write(50), "policy", 50)
+    with pytest.raises(InputError, match=r"policy.*more than 50 values"):
+        parse_text(write(51), "policy", 50)
+
+
+def test_yaml_is_not_parsed_far_beyond_its_limit():
+    with pytest.raises(InputError, match="line 101: more than 50 values"):
+        parse_text("#\n" + "- 0\n" * 10_000 + "]", "policy", 50)
+
+
 def test_a_huge_document_is_refused():
     with pytest.raises(InputError, match="larger than"):
         parse_text("#" * (MAX_SIZE + 1), "policy")

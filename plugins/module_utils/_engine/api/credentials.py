@@ -9,7 +9,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-from ..documents.text import open_text
+from ..documents.whole import read_text
 from ..errors import ClusterError, EvenkeelError, InputError
 from .background import in_background
 from .clock import Clock
@@ -111,8 +111,7 @@ def _take_inline(user: dict[str, Any]) -> dict[str, bytes]:
 
 def _read_token(path: str) -> str:
     try:
-        with open_text(path) as file:
-            return file.read()
+        return read_text(path)
     except InputError as error:
         raise InputError(f"{_FAILURE}: {error}") from None
 

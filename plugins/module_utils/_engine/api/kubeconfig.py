@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..documents import parse_text, read_file
+from ..documents.reader import MAX_CONFIG_VALUES
 from ..errors import InputError
 from .library import choose_context, explaining, saver, server_of_pod
 
@@ -61,12 +62,12 @@ def _read(kubeconfig: object) -> list[tuple[str, Any]]:
     if isinstance(kubeconfig, Mapping) and kubeconfig:
         return [("", copy.deepcopy(dict(kubeconfig)))]
     if is_inline_text(kubeconfig):
-        return [("", config) for config in parse_text(str(kubeconfig), "kubeconfig") or [{}]]
+        return [("", config) for config in parse_text(str(kubeconfig), "kubeconfig", MAX_CONFIG_VALUES) or [{}]]
     named = kubeconfig or os.environ.get("KUBECONFIG")
     paths = named.split(os.pathsep) if isinstance(named, str) and named else named or ["~/.kube/config"]
     if not isinstance(paths, list | tuple) or not all(isinstance(path, str) for path in paths):
         raise InputError("kubeconfig must be a path, a list of paths or a mapping.")
-    configs = [(file, config) for file in _existing(paths) for config in read_file(file)]
+    configs = [(file, config) for file in _existing(paths) for config in read_file(file, MAX_CONFIG_VALUES)]
     # Going on to the default or to the pod's own cluster would turn a typing error into evictions elsewhere.
     if named and not configs:
         problem = "is empty" if _existing(paths) else "does not exist"

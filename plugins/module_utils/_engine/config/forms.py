@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NoReturn
 
-from ..documents import parse_text
-from ..documents.reader import MAX_DEPTH
+from ..documents import parse_text, read_file
+from ..documents.reader import MAX_CONFIG_VALUES, MAX_DEPTH, too_many
 from ..errors import InputError
 from ..wording import some
 from .fields import suggest
@@ -45,12 +46,16 @@ class Place:
         """The documents in a value that is YAML text."""
         holder = self.parent.key if self.parent else ""
         origin = f"{self.origin}, ConfigMap key {self.key}" if holder == "data" else f"{self.origin}, {self.path}"
-        return [Place(document, origin, "", self.key, self) for document in parse_text(str(self.value), origin)]
+        return [Place(document, origin, "", self.key, self) for document in documents_of(self.value, origin)]
 
 
 def walk(documents: Iterable[object], origin: str, opens: Callable[[Place], bool]) -> list[Place]:
     """Every value of a file, each before those that it holds. `opens` says which texts to read as YAML."""
-    return [place for document in documents for place in _walk(Place(document, origin), opens, 0)]
+    every = (place for document in documents for place in _walk(Place(document, origin), opens, 0))
+    # No reader has counted a mapping that Ansible hands over, or all the texts of a file together.
+    if len(places := list(islice(every, MAX_CONFIG_VALUES + 1))) > MAX_CONFIG_VALUES:
+        raise InputError(f"{origin}: {too_many(MAX_CONFIG_VALUES)}.")
+    return places
 
 
 def _walk(place: Place, opens: Callable[[Place], bool], depth: int) -> Iterator[Place]:
@@ -61,11 +66,11 @@ def _walk(place: Place, opens: Callable[[Place], bool], depth: int) -> Iterator[
         yield from _walk(child, opens, depth + 1)
 
 
-def _children(place: Place, opens: Callable[[Place], bool]) -> list[Place]:
+def _children(place: Place, opens: Callable[[Place], bool]) -> Iterable[Place]:
     if isinstance(place.value, str):
         return place.documents() if opens(place) else []
     if isinstance(place.value, list):
-        return [Place(item, place.origin, f"{place.path}[{n}]", place.key, place) for n, item in enumerate(place.value)]
+        return (Place(item, place.origin, f"{place.path}[{n}]", place.key, place) for n, item in enumerate(place.value))
     # An object that was saved from a cluster has earlier copies of itself in its annotations and its status.
     return [
         Place(value, place.origin, place.at(key), key, place)
@@ -128,7 +133,11 @@ class Sought:
 
 def documents_of(source: object, origin: str) -> list[object]:
     """The documents in an option that takes a mapping or YAML text."""
-    return parse_text(source, origin) if isinstance(source, str) else [source]
+    return parse_text(source, origin, MAX_CONFIG_VALUES) if isinstance(source, str) else [source]
+
+
+def documents_in(path: str) -> list[object]:
+    return read_file(path, MAX_CONFIG_VALUES)
 
 
 def is_path(text: str) -> bool:

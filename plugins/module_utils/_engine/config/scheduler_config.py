@@ -8,11 +8,10 @@ from dataclasses import replace
 from ..cluster.constraints import PREFERRED, REQUIRED, NodeTerm, Spread, node_term
 from ..cluster.selectors import EVERYTHING, KNOWN_OPERATORS
 from ..cluster.spec import DEFAULT_SCHEDULER
-from ..documents import read_file
 from ..errors import InputError
 from ..scheduler.profile import DEFAULT_PROFILES, DEFAULT_WEIGHTS, Profiles, SchedulerProfile
 from .fields import Fields, plugin_args, suggest
-from .forms import Raw, Sought, documents_of, is_path
+from .forms import Raw, Sought, documents_in, documents_of, is_path
 
 _PERCENTAGE = "percentageOfNodesToScore"
 _CONFIGURATION = Sought("scheduler configuration", ("KubeSchedulerConfiguration",), ("profiles", _PERCENTAGE))
@@ -69,7 +68,7 @@ def read_scheduler_config(source: Raw | str | None) -> Profiles:
     if source is None:
         return DEFAULT_PROFILES
     if isinstance(source, str) and is_path(source):
-        documents, origin = read_file(source), source
+        documents, origin = documents_in(source), source
     else:
         documents, origin = documents_of(source, "scheduler_config"), "scheduler_config"
     found = _CONFIGURATION.only(_CONFIGURATION.all(documents, origin), documents, origin)

@@ -17,12 +17,13 @@ MAX_SIZE = 16 * 1024 * 1024
 # Mappings and lists inside one another.
 MAX_DEPTH = 200
 
-# YAML values in one document or one object of a dump, counting an alias as all that it stands for.
+# Values in a text that is read whole, or in one YAML object of a dump, counting an alias as all that it stands for.
 MAX_VALUES = 1_000_000
+# The same for what people write: a policy, a scheduler's configuration or a kubeconfig.
+MAX_CONFIG_VALUES = 100_000
 
 TOO_LARGE = f"one object is larger than {MAX_SIZE >> 20} MiB"
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
-TOO_MANY = f"more than {MAX_VALUES:,} values, counting all that aliases stand for"
 
 
 class Reader(ABC):
@@ -68,6 +69,10 @@ class Reader(ABC):
             else:
                 header = self.value()
             yield header, None
+
+
+def too_many(most: int) -> str:
+    return f"more than {most:,} values, counting all that aliases stand for"
 
 
 def repeated(steps: Steps) -> str:

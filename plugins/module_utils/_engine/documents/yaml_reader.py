@@ -11,19 +11,23 @@ from typing import Any
 
 from ..errors import InputError
 from ..libraries import requiring
-from .reader import MAX_DEPTH, MAX_SIZE, MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY, Reader, Steps, repeated
+from .reader import MAX_DEPTH, MAX_SIZE, MAX_VALUES, TOO_DEEP, TOO_LARGE, Reader, Steps, repeated, too_many
 
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
 
 class YamlReader(Reader):
-    """A Reader of YAML text that arrives in chunks. Use it inside `explaining()`."""
+    """A Reader of YAML text that arrives in chunks. Use it inside `explaining()`.
 
-    def __init__(self, chunks: Iterator[str], origin: str) -> None:
+    With `most_values`, the limits hold for the whole text. Without, they hold for each object.
+    """
+
+    def __init__(self, chunks: Iterator[str], origin: str, most_values: int | None = None) -> None:
         with requiring("PyYAML"):
             import yaml
         self._yaml, self._chunks, self._origin = yaml, chunks, origin
-        self._size = self._values = self._line = 0
+        self._is_whole, self._most_values = most_values is not None, most_values or MAX_VALUES
+        self._size = self._nodes = self._values = self._line = 0
 
     @contextmanager
     def explaining(self) -> Iterator[YamlReader]:
@@ -31,7 +35,17 @@ class YamlReader(Reader):
         yaml = self._yaml
         safe = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         # libyaml's composer takes only whole documents, and crashes on deep nesting. So Python's does that step.
-        loader = type("Loader", (safe, yaml.composer.Composer), {})
+        compose = yaml.composer.Composer.compose_node
+
+        def compose_node(loader: Any, parent: Any, index: Any) -> Any:
+            """A node takes hundreds of bytes, so they are counted as they are made. Up to half of them are keys."""
+            self._nodes += 1
+            if self._nodes > 2 * self._most_values:
+                self._line = loader.peek_event().start_mark.line
+                raise self.error(too_many(self._most_values))
+            return compose(loader, parent, index)
+
+        loader = type("Loader", (safe, yaml.composer.Composer), {"compose_node": compose_node})
         try:
             self._loader: Any = loader(self)
             self._loader.resolve = lru_cache(4096)(safe("").resolve)  # A dump repeats the same few words.
@@ -60,7 +74,8 @@ class YamlReader(Reader):
     def documents(self) -> Iterator[None]:
         while event := self._loader.get_event():
             if isinstance(event, self._yaml.DocumentStartEvent):
-                self._loader.anchors, self._size, self._values = {}, 0, 0
+                self._loader.anchors = {}
+                self._start_object()
                 yield
 
     def entries(self, brackets: str) -> Iterator[None] | None:
@@ -83,11 +98,15 @@ class YamlReader(Reader):
             )
         return super().repeated_key(steps)
 
+    def _start_object(self) -> None:
+        if not self._is_whole:
+            self._size = self._nodes = self._values = 0
+
     def _until_end(self, of_objects: bool) -> Iterator[None]:
         self._loader.get_event()
         while not self._loader.check_event(self._yaml.SequenceEndEvent, self._yaml.MappingEndEvent):
             if of_objects:
-                self._size = self._values = 0
+                self._start_object()
             yield
         self._loader.get_event()
 
@@ -100,8 +119,8 @@ class YamlReader(Reader):
     def _plain(self, node: Any, steps: Steps) -> object:
         """PyYAML's own step from nodes to values lets a repeated key win, and puts no limit on aliases."""
         self._values += 1
-        if self._values > MAX_VALUES or len(steps) > MAX_DEPTH:
-            raise self.error(TOO_MANY if self._values > MAX_VALUES else TOO_DEEP)
+        if self._values > self._most_values or len(steps) > MAX_DEPTH:
+            raise self.error(TOO_DEEP if len(steps) > MAX_DEPTH else too_many(self._most_values))
         if node.tag[0] == "!" and node.tag != "!unsafe":
             raise self.error(f"the tag {node.tag} is not supported")
         if node.id == "scalar":

@@ -7,8 +7,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..config.forms import Place, Raw, Sought, documents_of, is_path, walk
-from ..documents import read_file
+from ..config.forms import Place, Raw, Sought, documents_in, documents_of, is_path, walk
 from ..errors import InputError
 from ..wording import some
 from . import koordinator, v1alpha2
@@ -39,7 +38,7 @@ def find_policy(source: Raw | str | None, path: str | None) -> FoundPolicy | Non
     if path is not None:
         if not path.strip():
             raise InputError("policy_file is empty. Give a file's path, or leave the option out for the default.")
-        return _among(read_file(path), path)
+        return _among(documents_in(path), path)
     if isinstance(source, str) and is_path(source):
         raise InputError("policy takes a mapping or YAML text. For a file, use policy_file.")
     return None if source is None else _among(documents_of(source, "policy"), "policy")

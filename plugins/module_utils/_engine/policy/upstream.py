@@ -7,8 +7,7 @@ from typing import Any
 
 from ..cluster.constraints import REQUIRED
 from ..cluster.taints import REMOVAL_KEYS, STEER
-from ..config.forms import Place, Raw
-from ..documents import parse_text
+from ..config.forms import Place, Raw, documents_of
 from ..errors import InputError
 from ..strategies.base import Strategy
 from ..strategies.table import UPSTREAM
@@ -114,7 +113,7 @@ def _adapted(name: str, given: Raw) -> Raw:
 def acts_on_steering(text: str) -> bool | None:
     """Whether a descheduler with this policy evicts pods for our taint. None if the text holds no readable policy."""
     try:
-        policies = POLICY.all(parse_text(text, "the policy"), "the policy")
+        policies = POLICY.all(documents_of(text, "the policy"), "the policy")
     except InputError:
         return None
     return any(_acts(args) for place in policies for args in _taint_arguments(place.fields)) if policies else None
