@@ -1,11 +1,16 @@
 import base64
 import json
+import os
 import random
+import select
+import signal
+import subprocess
 import sys
 import time
 import warnings
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 import pytest
 import yaml
@@ -311,9 +316,51 @@ def test_no_plugin_runs_beside_a_client_certificate_and_a_refusal_says_so(home, 
     assert ([seen.client for seen in server.requests], (home / "runs").exists()) == (["ann", "ann"], False)
 
 
-def test_a_hung_plugin_is_given_up():
+@pytest.fixture
+def with_a_child(home):
+    """A kubeconfig whose plugin starts a child, and a pipe that both of them hold open for as long as they live."""
+    os.mkfifo(path := home / "alive")
+
+    def kubeconfig(then):
+        script = f"exec 3>{path}; sleep 60 >&- 2>&- & echo $! >&3; {then}"
+        return config("https://a.test", exec=plugin("", command="/bin/sh", args=["-c", script]))
+
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+        yield kubeconfig, pipe
+
+
+def next_from(pipe):
+    """Empty once all its writers have ended."""
+    assert select.select([pipe], [], [], 30)[0]
+    return pipe.read(100)
+
+
+def test_a_hung_plugin_is_ended_with_all_that_it_started(with_a_child):
+    kubeconfig, pipe = with_a_child
     with pytest.raises(ClusterError, match="did not finish"):
-        connect({"kubeconfig": config("https://a.test", exec=plugin("time.sleep(3)"))}, login_timeout=0.1)
+        connect({"kubeconfig": kubeconfig("wait")}, login_timeout=3)
+    assert next_from(pipe)
+    assert next_from(pipe) == b""
+
+
+def test_a_hung_plugin_does_not_outlive_a_module_that_is_killed(with_a_child):
+    kubeconfig, pipe = with_a_child
+    code = f"from {connect.__module__} import connect; connect({{'kubeconfig': {kubeconfig('wait')}}})"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[3]) as module:
+        try:
+            assert next_from(pipe)
+        finally:
+            module.kill()
+    assert next_from(pipe) == b""
+
+
+def test_an_agent_that_a_working_plugin_starts_is_left_running(with_a_child):
+    kubeconfig, pipe = with_a_child
+    answer = {"apiVersion": plugin("")["apiVersion"], "kind": "ExecCredential", "status": {"token": "t"}}
+    connect({"kubeconfig": kubeconfig(f"echo '{json.dumps(answer)}'")})
+    agent = int(next_from(pipe))
+    assert not select.select([pipe], [], [], 0.3)[0]
+    os.kill(agent, signal.SIGKILL)
 
 
 def jwt(lifetime):

@@ -48,6 +48,10 @@ def test_a_plugins_terminal_is_looked_up_through_the_name_that_we_replace():
     assert used == {"platform", "stdout", "stdin", "stderr"}
 
 
+def test_a_plugin_is_started_through_the_name_that_we_replace():
+    assert set(re.findall(r"\bsubprocess\.(\w+)", inspect.getsource(exec_provider.ExecProvider))) == {"Popen", "PIPE"}
+
+
 def test_no_other_file_imports_the_client():
     imports = re.compile(r"^\s*(import|from) kubernetes\b", re.MULTILINE)
     assert [path.name for path in (CHECKOUT / "plugins").rglob("*.py") if imports.search(path.read_text())] == [

@@ -5,7 +5,10 @@ from __future__ import annotations
 import base64
 import math
 import re
+import subprocess
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,12 +70,29 @@ class Credentials:
     def _log_in(self) -> Login:
         try:
             # The client waits for a plugin or an OIDC issuer without a timeout.
-            return in_background(lambda: _load(self._context, self._clock.monotonic())).result(self._timeout)
+            with _process_group() if "exec" in self._context.user else nullcontext(0) as group:
+                return in_background(lambda: _load(self._context, self._clock.monotonic(), group)).result(self._timeout)
         except TimeoutError:
             raise ClusterError(f"The credential plugin or provider did not finish in {self._timeout:g} s.") from None
 
 
-def _load(context: KubeconfigContext, now: float) -> Login:
+@contextmanager
+def _process_group() -> Iterator[int]:
+    """A new group for a plugin and all that it starts. They are ended unless the login succeeds.
+
+    Its leader ends them when our end of a pipe closes, which also happens if the module is killed. After a login they
+    are left alone, since one may be a browser or an agent.
+    """
+    with explaining("Cannot start the credential plugin"):
+        leader = subprocess.Popen(
+            ["/bin/sh", "-c", "read line; kill -s KILL -- -$$"], stdin=subprocess.PIPE, process_group=0
+        )
+    with leader:
+        yield leader.pid
+        leader.kill()
+
+
+def _load(context: KubeconfigContext, now: float, process_group: int) -> Login:
     """In the client's order: an auth-provider, a token, a credential plugin, and then a password."""
     user = dict(context.user)
     lifetime = _REREAD if user.keys() & {"tokenFile", "auth-provider"} else math.inf
@@ -84,7 +104,7 @@ def _load(context: KubeconfigContext, now: float) -> Login:
         elif token_file:
             user["token"] = _read_token(token_file)
         if plugin is not None and not user.get("token"):
-            status = run_plugin(plugin, context.cluster)
+            status = run_plugin(plugin, context.cluster, process_group)
             user.pop("password", None)
             user["token"] = status.get("token") or ""
             if status.get("clientCertificateData"):

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import copy
 import ssl
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -107,13 +109,15 @@ def ask_provider(provider: Entry, save: Callable[[], None] | None) -> str:
     return header
 
 
-def run_plugin(plugin: Entry, cluster: Entry) -> Entry:
+def run_plugin(plugin: Entry, cluster: Entry, process_group: int) -> Entry:
     """The status of a credential plugin's answer. The client's loader would log a failure, and go on anonymously."""
     config = _client().config
     command = config.kube_config.ConfigNode("exec", plugin)
     name = f"The credential plugin {command['command']}"
     # Over SSH a module's output may be a terminal. The client would hand it to the plugin, and lose its errors.
     config.exec_provider.sys = SimpleNamespace(stdout=None, platform=sys.platform)
+    start = partial(subprocess.Popen, process_group=process_group)
+    config.exec_provider.subprocess = SimpleNamespace(Popen=start, PIPE=subprocess.PIPE)
     try:
         provider = config.exec_provider.ExecProvider(command, None, config.kube_config.ConfigNode("cluster", cluster))
         status: Entry = provider.run()
