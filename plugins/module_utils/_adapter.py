@@ -15,6 +15,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ._argument_specs import CONNECTION_SPEC
 from ._engine.api.secrets import logins_in, pasted_key, secrets_in_kubeconfig, secrets_in_prometheus, secrets_in_url
 from ._engine.errors import EvenkeelError, EvenkeelWarning
+from ._engine.wording import printable
 
 try:
     # The ansible-core that has this masks only what is registered with it, and ignores no_log_values.
@@ -52,13 +53,17 @@ class Module(AnsibleModule):
 
     def progress(self, line: str) -> None:
         """Hands a line to ProgressAction, if that follows this run. A line that cannot be written is dropped."""
-        if HAS_SECRET_REGISTRY:
-            line = mask_secrets(line)
-        for secret in sorted(self.no_log_values, key=len, reverse=True):
-            line = line.replace(secret, "********")
         with contextlib.suppress(KeyError, OSError), Path(os.environ["_EVENKEEL_PROGRESS"]).open("r+b") as file:
             file.seek(0, os.SEEK_END)
-            file.write(line.replace("\n", " ").encode(errors="backslashreplace") + b"\n")
+            file.write(self.for_terminal(line).replace("\n", " ").encode() + b"\n")
+
+    def for_terminal(self, text: str) -> str:
+        """With its control characters spelled out. Secrets go first, since one would no longer match its mask."""
+        if HAS_SECRET_REGISTRY:
+            text = mask_secrets(text)
+        for secret in sorted(filter(None, self.no_log_values), key=len, reverse=True):
+            text = text.replace(secret, "********")
+        return "\n".join(map(printable, text.split("\n")))
 
     def _load_params(self) -> None:
         """Between this step and the next, AnsibleModule has the arguments but has not checked or logged them."""
@@ -114,7 +119,13 @@ def run(argument_spec: dict[str, Any], job: Callable[[Module], dict[str, Any]], 
     gc.freeze()  # Python would otherwise search them once more as it exits.
     raised = [str(warning.message) for warning in caught if warning.category is EvenkeelWarning]
     for warning in (*raised, *(result.pop("warnings", None) or ())):
-        module.warn(warning)
+        module.warn(module.for_terminal(warning))
+    # Ansible prints these as they are, and the rest of a result as JSON or YAML.
+    if "msg" in result:
+        result["msg"] = module.for_terminal(result["msg"])
+    diff = result.get("diff") or []
+    for entry in diff if isinstance(diff, list) else [diff]:
+        entry.update({key: module.for_terminal(text) for key, text in entry.items() if isinstance(text, str)})
     if result.get("failed"):
         module.fail_json(**{"msg": "The task failed.", **result})
     module.exit_json(**result)

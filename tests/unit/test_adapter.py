@@ -82,6 +82,30 @@ def test_failures_fail_the_task(run_module):
     assert (stopped["status"], stopped["changed"], stopped["msg"], stopped["moves"]) == (1, True, "not ready", [1])
 
 
+ODD, SPELLED = "a\x1b[2J\x9b\u202e\r\ud800é", r"a\x1b[2J\x9b\u202e \ud800é"
+
+
+@pytest.mark.parametrize("failed", [False, True])
+@pytest.mark.parametrize("diff", [{"before": ODD, "after_header": ODD}, [{"prepared": ODD}]])
+def test_control_characters_are_spelled_out_in_all_that_ansible_prints_as_it_is(run_module, failed, diff):
+    result = run_module(ascii({"failed": failed, "msg": f"{ODD}\nmore", "warnings": [ODD], "diff": diff}))
+    assert result["msg"] == f"{SPELLED}\nmore"
+    assert json.dumps(SPELLED) in json.dumps(result["warnings"])
+    assert json.dumps(result["diff"]) == json.dumps(diff).replace(json.dumps(ODD), json.dumps(SPELLED))
+
+
+def test_so_they_are_in_an_error_and_in_progress_but_not_in_data(run_module, home, monkeypatch):
+    (progress := home / "progress").touch()
+    monkeypatch.setenv("_EVENKEEL_PROGRESS", str(progress))
+    assert run_module(f"module.progress({ODD!a}) or refuse({ODD!a})")["msg"] == SPELLED
+    assert progress.read_text(encoding="utf-8") == f"{SPELLED}\n"
+    assert run_module(ascii({"pod": "a\x1b"}))["pod"] == "a\x1b"
+
+
+def test_a_secret_with_a_control_character_is_still_masked(run_module):
+    assert run_module("refuse('not ' + module.params['api_key'])", api_key="s3cret\t1")["msg"] == "not ********"
+
+
 @pytest.mark.parametrize("kubeconfig", [KUBECONFIG, yaml.safe_dump(KUBECONFIG), [KUBECONFIG]])
 def test_the_secrets_in_a_kubeconfig_are_masked_and_nothing_else(run_module, kubeconfig):
     result = run_module("{'node': 'prod-1 on https://a.test'}", kubeconfig=kubeconfig, proxy="prod:s3cret@b.test")

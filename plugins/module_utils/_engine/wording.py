@@ -17,3 +17,11 @@ def some(parts: Iterable[str], separator: str = ", ") -> str:
 def count(number: int, noun: str) -> str:
     """Such as "1 pod" or "3 pods"."""
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def printable(value: object) -> str:
+    """One line, in which nothing can move a cursor or turn the text around."""
+    text = "" if value is None else str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
