@@ -238,6 +238,13 @@ releases:
         - >-
           A replacement proves itself before the pod that works is given up. A surge whose new pod crashes in its first
           seconds is rolled back, and a pod that begins to crash after a run holds its workload in the next.
+        - >-
+          k8s_drain - it hands a pod over to its operator, waits for a Job to finish, and with ``node_returns`` stops a
+          pod that has no other place until its node is back. So it empties nodes with CloudNativePG, Longhorn, Rook,
+          Strimzi, KubeVirt or CI runners.
+        - >-
+          Teams can annotate a namespace, a workload or a pod with ``evenkeel/exclude``, ``evenkeel/allow-downtime``,
+          ``evenkeel/surge`` and ``evenkeel/window``, and every job obeys them. See docs/teams.md.
       breaking_changes:
         - >-
           k8s_deschedule, k8s_drain - ``min_ready_seconds`` defaults to 10, and to 30 for a pod with no probe, so runs
@@ -307,6 +314,21 @@ releases:
           modules - no credentials go to an ``http://`` API server, and no token to an ``http://`` Prometheus on another
           machine. Use ``https://``. Beside a client certificate, an exec plugin is never run; remove the certificate
           from the kubeconfig to use the plugin.
+        - >-
+          k8s_drain - a running Job, a rollout or a starting replica no longer fails the check. The drain cordons and
+          waits for it, within ``timeout``. To fail early as before, run the task in check mode first, and test
+          ``summary.waits``.
+        - >-
+          k8s_drain - ``require_destination: false`` no longer evicts a pod that is tied to its node, since no new node
+          could take it. Set ``node_returns: true``.
+        - >-
+          k8s_deschedule, k8s_drain - a value of ``evenkeel/surge`` that is neither true nor false keeps the pod, as
+          does a near miss of one of our annotations. Mend the one that the warning names.
+        - >-
+          k8s_qos_audit, k8s_node_utilization - they read volumes, claims, CSINodes, PriorityClasses and Services, and
+          warn of each kind that they may not list. ``examples/rbac/reader.yml`` gives those rights.
+        - >-
+          modules - the Python client must be ``kubernetes>=36.0.2,<38``.
       minor_changes:
         - >-
           k8s_deschedule, k8s_drain - a surge that is only being watched takes no slot of ``max_in_flight``.
@@ -325,6 +347,22 @@ releases:
         - >-
           maintenance role - a batch is annotated so that neither cluster-autoscaler nor Karpenter deletes it in
           mid-patch.
+        - >-
+          modules - ``allow_downtime_for`` allows the downtime of single namespaces or workloads. A blocked drain prints
+          the list that would let it through.
+        - >-
+          k8s_deschedule, k8s_drain - each move leaves an Event on its workload too, and ``summary.holds`` counts the
+          holds.
+        - >-
+          k8s_deschedule, k8s_drain - a run inside the cluster never moves its own pod.
+        - >-
+          k8s_drain - it displaces placeholders of negative priority, moves pods with generic ephemeral volumes, and
+          takes a DaemonSet of any API group for one. A pod that never started is free to go, and a replica that has
+          long been broken holds up no surge.
+        - >-
+          k8s_drain - the check names a budget that cannot count its pods, and a pod that a finalizer holds.
+        - >-
+          The collection no longer replaces Ansible's display or changes the buffering of its output.
       security_fixes:
         - >-
           modules - credentials that were withheld from an ``http://`` server are no longer sent after it answers 401 or
@@ -351,4 +389,23 @@ releases:
           k8s_rightsize - after a killed run, one late restart no longer undoes a patch that works.
         - >-
           modules - ages are judged by the API server's clock, and not by that of the machine that runs the task.
+        - >-
+          k8s_drain - a spread with ``nodeTaintsPolicy: Honor`` leaves out the cordoned node.
+        - >-
+          k8s_deschedule, k8s_drain, k8s_rightsize - a pod with ``preemptionPolicy: Never`` is not refused for what it
+          would preempt.
+        - >-
+          k8s_deschedule, k8s_drain - ``--diff`` and the Lease no longer count a surge that was rolled back as an
+          eviction.
+        - >-
+          k8s_deschedule - PodLifeTime gives the true reason for an unscheduled pod that a node has room for.
+        - >-
+          k8s_node_utilization - of like replicas, only the one that is a Service's only endpoint counts as such.
+        - >-
+          k8s_qos_audit - a live audit finds what one of a dump does, and so advises no spread that a pod's volumes rule
+          out.
+        - >-
+          k8s_rightsize - one restart before a new pod is first Ready no longer undoes a patch, as in a move.
+        - >-
+          modules - the error for a misspelt option names the module that was called.
     release_date: '2026-12-30'
