@@ -14,8 +14,8 @@ description:
   - Reports each workload's QoS class and what keeps it from the next one, each container's C(oom_score_adj), and the
     order in which each node's kubelet would evict under memory pressure.
   - Checks requests, limits, real use, budgets and the spread of replicas, and gives each finding with its evidence and
-    a remedy. With O(prometheus), it also suggests requests and limits as a patch. Critical pods and those in
-    C(kube-system) get one only if O(namespaces) names their namespace.
+    a remedy. With O(prometheus), it also suggests requests and limits. Critical pods and those in
+    C(kube-system) get those only if O(namespaces) names their namespace.
   - Real use comes from C(metrics.k8s.io) or from Prometheus. With neither, the checks that need it are skipped.
   - The annotation C(evenkeel/audit-ignore), on a workload or its pods, exempts it from the checks that it lists, or
     from C(all).
@@ -38,15 +38,39 @@ options:
       - Fail if any finding has this severity or a higher one. The failed task still returns everything.
     type: str
     choices: [info, warning, critical]
-  tighten_memory_limits:
-    description:
-      - Let a suggestion add a memory limit, or lower one. By default it changes requests, and only raises a limit that
-        is too tight.
-      - Even so, a program that sizes itself by its limit, such as a JVM, keeps that limit. One that declares a size,
-        such as with C(-Xmx), keeps room for it.
-    type: bool
-    default: false
+  sizing:
+    description: Tunes the requests and limits that are suggested with O(prometheus).
+    type: dict
     version_added: 2.0.0
+    suboptions:
+      cpu_percentile:
+        description: The percentile of a container's cpu use that its request covers, from 50 to 100.
+        type: float
+        default: 95
+      cpu_headroom:
+        description: The percentage that is added to that, from 0 to 300.
+        type: int
+        default: 0
+      memory_headroom:
+        description: The percentage by which a memory request is above the peak, from 0 to 300.
+        type: int
+        default: 15
+      min_cpu:
+        description: The least cpu request that is suggested, from V(1m) to V(4).
+        type: str
+        default: 10m
+      min_memory:
+        description: The least memory request that is suggested, from V(8Mi) to V(16Gi).
+        type: str
+        default: 16Mi
+      limits:
+        description:
+          - V(raise) changes only a limit that is too tight. V(keep) changes none, and no request then passes its limit.
+          - V(set) also adds and lowers memory limits. Even so, a program that sizes itself by its limit, such as a JVM,
+            keeps that limit. One that declares a size, such as with C(-Xmx), keeps room for it.
+        type: str
+        choices: [keep, raise, set]
+        default: raise
 seealso:
   - module: evenkeel.k8s.k8s_rightsize
   - module: evenkeel.k8s.k8s_node_utilization
@@ -71,6 +95,7 @@ EXAMPLES = r"""
       url: https://prometheus.example.com
       token: "{{ prometheus_token }}"
       window: 2w
+    sizing: {cpu_percentile: 99, min_memory: 64Mi}
   register: sizing
 """
 
@@ -123,17 +148,17 @@ summary:
       version_added: 1.1.0
       contains:
         needed:
-          description: By how much the patches raise requests, over all pods, in millicores and bytes.
+          description: By how much they raise what the scheduler sets aside for the pods, in millicores and bytes.
           type: dict
           sample: {cpu: 2400, memory: 0}
         freed:
-          description: By how much they lower requests.
+          description: By how much they lower it. An init container's request can keep that below the sum of the rows.
           type: dict
         message:
           description: The same in words. Without history, what recent use shows, and how to get history.
           type: str
 suggestions:
-  description: Each request that does not fit its container's use. The under-requested come first.
+  description: Each size that does not fit its use. First come containers at their limit, then the under-requested.
   returned: success, or failure through O(fail_on)
   type: list
   elements: dict
@@ -161,15 +186,19 @@ suggestions:
       description: Today's limit, or null.
       type: str
     suggested_request:
-      description: The request in the workload's patch. Null where no patch can close the gap.
+      description: The request that is suggested. Null where the gap cannot be closed, and the evidence says why.
       type: str
     suggested_limit:
-      description: The limit in the workload's patch, or null.
+      description: The limit that is suggested, or null.
       type: str
     evidence:
       description: What was measured.
       type: str
       sample: uses 480m of cpu (p95 over 7d); throttled at its limit
+    set_in:
+      description: As RV(workloads[].set_in).
+      type: str
+      version_added: 2.0.0
 findings:
   description: What the checks found, the most severe first. A check gives at most one for each workload or node.
   returned: success, or failure through O(fail_on)
@@ -252,9 +281,15 @@ workloads:
           description: Its cpu and memory limits, as rounded quantities.
           type: dict
         usage:
-          description: What its busiest replica uses. With history, cpu at the 95th percentile and memory at its peak.
+          description: What its busiest replica uses. With history, cpu at a percentile and memory at its peak.
           returned: when it was measured
           type: dict
+        suggested_resources:
+          description: Its whole field C(resources) with the suggested values, to paste into Helm values or a manifest.
+          returned: when it has a suggestion
+          type: dict
+          sample: {requests: {cpu: 300m, memory: 230Mi}, limits: {memory: 1Gi}}
+          version_added: 2.0.0
         oom_score_adj:
           description:
             - From -997 to 1000. The higher it is, the sooner the kernel kills the container when memory runs out.
@@ -276,6 +311,12 @@ workloads:
       returned: with O(prometheus)
       type: list
       elements: str
+    set_in:
+      description: Where the suggested values belong, if a patch is impossible or would be undone. Otherwise null.
+      returned: with O(prometheus)
+      type: str
+      sample: the values of the Helm release shop
+      version_added: 2.0.0
 nodes:
   description: For each node, what would happen if it ran short of memory. The fullest come first.
   returned: success, or failure through O(fail_on)
@@ -327,7 +368,17 @@ from ..module_utils._engine.audit.command import qos_audit
 ARGUMENT_SPEC: Spec = {
     **SCOPE_SPEC,
     "checks": {"type": "list", "elements": "str"},
-    "tighten_memory_limits": {"type": "bool", "default": False},
+    "sizing": {
+        "type": "dict",
+        "options": {
+            "cpu_percentile": {"type": "float", "default": 95},
+            "cpu_headroom": {"type": "int", "default": 0},
+            "memory_headroom": {"type": "int", "default": 15},
+            "min_cpu": {"type": "str", "default": "10m"},
+            "min_memory": {"type": "str", "default": "16Mi"},
+            "limits": {"type": "str", "default": "raise", "choices": ["keep", "raise", "set"]},
+        },
+    },
     "fail_on": {"type": "str", "choices": ["info", "warning", "critical"]},
     "prometheus": {
         "type": "dict",

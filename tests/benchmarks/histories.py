@@ -19,7 +19,21 @@ KINDS = {
     "throttled": "The cpu limit is below what it wants",
     "oom-killed": "The memory limit is below a daily peak",
     "uneven": "One replica leads, and works several times as hard",
+    "jvm": "Its heap is a share of its limit, and fills up",
 }
+
+
+@dataclass
+class Heap:
+    """A JVM takes a share of its limit for the heap, and collects garbage only as that fills up."""
+
+    share: float  # MaxRAMPercentage
+    fill: float  # how much of the heap it comes to touch
+    live: float  # the bytes that it cannot collect
+    beside: float  # the bytes outside the heap
+
+    def use(self, limit):
+        return self.beside + max(self.live, self.fill * self.share * limit)
 
 
 @dataclass
@@ -32,6 +46,16 @@ class History:
     cpu_limit: int  # 0 for none
     memory_request: int
     memory_limit: int
+    heap: Heap | None = None
+
+    def next_memory(self, limit):
+        """What the replicas want in the second week, under a new limit."""
+        scale = self.heap.use(limit) / self.heap.use(self.memory_limit) if self.heap else 1
+        return [scale * want for replica in self.memory for want in replica[WEEK:]]
+
+    def starves(self, limit):
+        """Whether its heap would be too small for its live objects, which ends in an OutOfMemoryError."""
+        return bool(self.heap) and self.heap.share * limit < self.heap.live
 
     def seen_cpu(self):
         return [[min(want, self.cpu_limit or want) for want in replica[:WEEK]] for replica in self.cpu]
@@ -64,7 +88,12 @@ def generate(kind, seed):
     limit = round(peak * (dice.uniform(0.65, 0.95) if kind == "oom-killed" else dice.uniform(1.1, 3)))
     cpu_limit = round(cores * dice.uniform(0.5, 0.9)) if kind == "throttled" else 0
     cpu_request = round(cpu_limit / 2 or cores * dice.uniform(0.3, 3))
-    return History(cpu, memory, cpu_request, cpu_limit, round(limit * dice.choice((0.5, 1))), limit)
+    heap = None
+    if kind == "jvm":
+        heap = Heap(dice.choice((0.25, 0.5, 0.75)), dice.uniform(0.6, 1), size, size * dice.uniform(0.2, 0.3))
+        limit = round(size * dice.uniform(1.5, 4) / heap.share)
+        memory = [[want * heap.use(limit) / size for want in replica] for replica in memory]
+    return History(cpu, memory, cpu_request, cpu_limit, round(limit * dice.choice((0.5, 1))), limit, heap)
 
 
 def _shapes(kind, dice, started):

@@ -8,6 +8,7 @@ from statistics import fmean, linear_regression
 
 from plugins.module_utils._engine.sizing.container_size import Demand, Size, size_cpu, size_memory
 from plugins.module_utils._engine.sizing.runtimes import Runtime
+from plugins.module_utils._engine.sizing.tuning import Tuning
 
 from .histories import DAY, MIB, WEEK
 
@@ -27,8 +28,8 @@ def evenkeel(history):
     )
     today = Size(history.memory_request, history.memory_limit)
     return (
-        size_cpu(Size(history.cpu_request, history.cpu_limit), demand, guaranteed=False),
-        size_memory(today, demand, Runtime(), guaranteed=False, tighten=False),
+        size_cpu(Size(history.cpu_request, history.cpu_limit), demand, Tuning(), guaranteed=False),
+        size_memory(today, demand, Runtime(), Tuning(), guaranteed=False),
     )
 
 

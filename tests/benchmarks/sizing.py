@@ -19,14 +19,14 @@ MEASURES = {
 
 def judge(history, cpu, memory):
     """Each measure of the second week, as a share of one."""
-    cores, sizes = ([want for replica in each for want in replica[WEEK:]] for each in (history.cpu, history.memory))
+    cores, sizes = [want for replica in history.cpu for want in replica[WEEK:]], history.next_memory(memory.limit)
     return {
         "cpu_waste": _waste(cores, cpu.request),
         "cpu_shortfall": _above(cores, cpu.request),
         "throttled": _above(cores, cpu.limit) if cpu.limit else 0,
         "memory_waste": _waste(sizes, memory.request),
         "memory_shortfall": _above(sizes, memory.request),
-        "killed": 0 < memory.limit < max(sizes),
+        "killed": 0 < memory.limit < max(sizes) or history.starves(memory.limit),
     }
 
 

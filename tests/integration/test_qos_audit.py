@@ -8,6 +8,7 @@ import yaml
 
 from plugins.module_utils._engine.audit.command import qos_audit
 from tests.builder import Cluster
+from tests.builder.operators import operated, owned
 from tests.integration.backfill import History
 from tests.integration.shapes import random_spec
 from tests.unit.auditing import autoscaler, container, limit_range
@@ -166,8 +167,42 @@ def test_history_shows_throttling_kills_growth_and_uneven_replicas(tmp_path):
         "leaky": "grows by 168Mi a week, which may be a leak",
         "uneven": "the average replica uses 200m",
     }
-    assert result["suggestions"][0]["workload"] == "StatefulSet/uneven"
+    assert [line["workload"] for line in result["suggestions"][:2]] == ["StatefulSet/held", "StatefulSet/uneven"]
     assert result["summary"]["sizing"]["needed"]["cpu"] == 3 * 400
+
+
+def test_pods_that_no_patch_can_size_get_suggestions_at_the_percentile_that_is_asked_for(tmp_path):
+    c, past = Cluster(), History()
+    c.node("a")
+    autoscaler(c, "none", "cpu")
+    owned(c.replicaset("shop-75c8f9b6d", on={"a": 1}).owner, "argoproj.io/v1alpha1", "Rollout", "shop")
+    operated(c, "pg", ["a"])
+    c.job("import", on={"a": 1})
+    for name, nights in (("nightly", 3), ("new", 2)):
+        job = c.job(f"{name}-29000000", on={"a node that is gone": 1})
+        owned(job.owner, "batch/v1", "CronJob", name)
+        job.pods[0]["status"] = {"phase": "Succeeded"}
+        for night in range(nights + 1):
+            past.container(f"{name}-2900000{night}-x2x7q", "app", (24 * night + 2.4, 24 * night + 2), 0.2, 200)
+    for pod in ("shop-5d9c7b6f4d-x2x7q", "pg-0", "import-x2x7q"):
+        past.container(pod, "app", (30, 0), cpu=lambda ago: 1 if 10 < ago < 11 else 0.2, memory=200)
+
+    with past.served(tmp_path) as url:
+        options = {"snapshot": str(c.dump(tmp_path / "dump.json")), "prometheus": {"url": url, "window": "7d"}}
+        usual, eager = (qos_audit(options | {"max_rows": 0, "sizing": s}) for s in (None, {"cpu_percentile": 99}))
+
+    def cpu(result):
+        return {
+            line["workload"]: line["suggested_request"] for line in result["suggestions"] if line["resource"] == "cpu"
+        }
+
+    unpatchable = ("Rollout/shop", "Cluster/pg", "Job/import")
+    assert cpu(usual) == dict.fromkeys((*unpatchable, "CronJob/nightly"), "200m") | {"CronJob/new": None}
+    assert cpu(eager) == dict.fromkeys(unpatchable, "1") | {"CronJob/nightly": "200m", "CronJob/new": None}
+    assert "(p99 over" in eager["suggestions"][0]["evidence"]
+    assert [row["workload"] for row in usual["workloads"] if row["patch"]] == ["CronJob/nightly"]
+    assert "No patch can set those of 3 workloads" in usual["summary"]["sizing"]["message"]
+    assert not [finding for finding in usual["findings"] if finding["workload"].startswith("CronJob/")]
 
 
 def test_memory_that_reads_zero_is_no_history(tmp_path):

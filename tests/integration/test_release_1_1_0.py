@@ -181,7 +181,7 @@ def test_the_role_rightsize_writes_the_same_patches(tmp_path):
     expected = patches_in(RELEASE / "patches")
 
     # 1.1.0 added and lowered memory limits by default. Since 2.0.0 that takes this variable.
-    assert patches_in(write_patches(tmp_path, rightsize_tighten_memory_limits=True)) == expected
+    assert patches_in(write_patches(tmp_path, rightsize_sizing="limits=set")) == expected
 
 
 def patches_in(folder):

@@ -16,7 +16,7 @@ from tests.builder import Cluster, is_ready
 from tests.lab.binaries import CHECKOUT
 from tests.lab.waiting import wait_until
 from tests.rightsizing import call, row
-from tests.unit.auditing import container, undocumented
+from tests.unit.auditing import autoscaler, container, undocumented
 
 BOTH = {"a": 1, "b": 1}
 APPS = "/apis/apps/v1/namespaces/default"
@@ -69,6 +69,22 @@ class ImpatientClock(EagerClock):
         super().sleep(seconds)
         pods = self._lab.list("/api/v1/pods")
         self._stuck |= {pod["metadata"]["uid"] for pod in pods if "ContainerCreating" in json.dumps(pod)}
+
+
+def test_many_workloads_of_helm_or_under_autoscalers_give_one_warning_each(lab):
+    c, names = cluster(lab), [f"app-{index}" for index in range(36)]
+    for name in names:
+        c.deployment(name, cpu="10m").owner["metadata"]["annotations"]["meta.helm.sh/release-name"] = name
+    for name in names[:5]:
+        autoscaler(c, name, "cpu")
+    c.deployment("plain", cpu="10m")
+    lab.load(c)
+
+    helm, scaled = run(lab, [row(name, cpu="20m") for name in ("plain", *names)], check=True)["warnings"]
+
+    assert "Helm installed 36 workloads" in helm
+    assert "change: default/Deployment/app-0 (release app-0), " in helm
+    assert scaled.endswith("default/Deployment/app-2, and 2 more.")
 
 
 def test_workloads_are_patched_once_and_can_be_restored_later(lab):

@@ -97,7 +97,7 @@ def _tables(results: Results) -> list[TextTable]:
     if results.rightsize:
         found.append(rightsizing.outcomes(results.rightsize))
     if results.audit:
-        found.append(rightsizing.suggestions(results.audit))
+        found += [rightsizing.suggestions(results.audit), rightsizing.places(results.audit)]
     if results.audit and results.role != "rightsize":
         found += [auditing.findings(results.audit)] + ([] if result else [auditing.workloads(results.audit)])
     return found

@@ -28,7 +28,7 @@ def result_lines(results: Results) -> list[str]:
         blocks += _rightsizing(results)
     elif results.audit:
         blocks += [_prose(auditing.totals(results.audit)), _draw(auditing.checks(results.audit))]
-        blocks.append(_draw(rightsizing.suggestions(results.audit).first(_ROWS)))
+        blocks.append(_draw(rightsizing.what_matters_most(results.audit)))
     if result := results.rebalance:
         moves = rebalancing.moves(result)
         blocks += [
@@ -58,12 +58,10 @@ def preview_lines(plan: Row) -> list[str]:
 
 
 def _rightsizing(results: Results) -> list[list[str]]:
-    """The suggestions were shown before they were acted on, so the outcomes take their place."""
-    if results.rightsize:
-        return [_prose([results.rightsize["summary"]["message"]]), _draw(rightsizing.outcomes(results.rightsize))]
-    if results.errors or not results.audit:
+    if not results.rightsize and (results.errors or not results.audit):
         return []
-    return [_draw(rightsizing.suggestions(results.audit)), _prose(rightsizing.sentences(results))]
+    tables, sentences = rightsizing.in_short(results)
+    return [*map(_draw, tables), _prose(sentences)]
 
 
 def _message(result: Row) -> list[str]:

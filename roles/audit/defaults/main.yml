@@ -15,7 +15,7 @@ audit_source: ""
 audit_checks: []
 audit_fail_on: ""
 audit_prometheus: ""
-audit_tighten_memory_limits: ""
+audit_sizing: ""
 
 audit_report_dir: ""
 audit_report_formats: []

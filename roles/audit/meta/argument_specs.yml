@@ -46,11 +46,11 @@ argument_specs:
         description: Whether states go by V(requests), which is the default, or by V(metrics).
         type: str
       audit_checks:
-        description: The checks to run, or V(all). M(evenkeel.k8s.k8s_qos_audit) lists them.
+        description: The checks to run, or V(all). The manual's page on the audit lists them.
         type: list
         elements: str
-      audit_tighten_memory_limits:
-        description: Let suggestions also add memory limits, and lower generous ones. Defaults to false.
+      audit_sizing:
+        description: Tunes the suggested sizes, as the option C(sizing) of M(evenkeel.k8s.k8s_qos_audit) does.
         type: raw
         version_added: 2.0.0
       audit_fail_on:

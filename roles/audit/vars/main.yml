@@ -16,7 +16,7 @@ __audit_options:
   checks: "{{ audit_checks }}"
   fail_on: "{{ audit_fail_on }}"
   prometheus: "{{ audit_prometheus }}"
-  tighten_memory_limits: "{{ audit_tighten_memory_limits }}"
+  sizing: "{{ audit_sizing }}"
 
 __audit_switches:
   report_dir: "{{ audit_report_dir }}"

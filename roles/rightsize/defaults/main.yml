@@ -6,7 +6,7 @@ rightsize_prometheus: "{{ audit_prometheus | default('') }}"
 rightsize_snapshot: ""
 rightsize_namespaces: []
 rightsize_exclude_namespaces: []
-rightsize_tighten_memory_limits: ""
+rightsize_sizing: ""
 
 rightsize_output_dir: ""
 rightsize_apply: ""

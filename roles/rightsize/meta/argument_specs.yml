@@ -34,8 +34,10 @@ argument_specs:
         description: Leave out the workloads in these namespaces.
         type: list
         elements: str
-      rightsize_tighten_memory_limits:
-        description: Also add memory limits, and lower generous ones. Defaults to false.
+      rightsize_sizing:
+        description: >-
+          Tunes the suggestions, with C(cpu_percentile), C(cpu_headroom), C(memory_headroom), C(min_cpu), C(min_memory)
+          and C(limits), as in M(evenkeel.k8s.k8s_qos_audit).
         type: raw
         version_added: 2.0.0
       rightsize_output_dir:

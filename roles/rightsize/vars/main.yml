@@ -4,7 +4,7 @@ __rightsize_audit_options:
   namespaces: "{{ rightsize_namespaces }}"
   exclude_namespaces: "{{ rightsize_exclude_namespaces }}"
   prometheus: "{{ rightsize_prometheus }}"
-  tighten_memory_limits: "{{ rightsize_tighten_memory_limits }}"
+  sizing: "{{ rightsize_sizing }}"
   # A row that was cut would be a workload that is never sized.
   max_rows: 0
 

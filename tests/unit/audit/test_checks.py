@@ -189,6 +189,24 @@ def test_budgets_that_were_not_read_are_not_called_missing(c):
     assert result["summary"]["skipped"] == {"missing-budget": "PodDisruptionBudgets are unknown"}
 
 
+@pytest.mark.parametrize("primary", [0, 2])
+def test_the_budgets_of_every_pod_count_and_overlap_only_on_one_pod(c, primary):
+    for index, pod in enumerate(c.statefulset("db", on={"a": 2, "b": 1}).pods):
+        pod["metadata"]["labels"]["role"] = "primary" if index == primary else "replica"
+    c.budget("primary", min_available=1, selector={"role": "primary"})
+
+    assert "PodDisruptionBudget primary has minAvailable 1" in c.found("blocking-budget")["db"]["evidence"]
+    assert "switch over" in c.found("blocking-budget")["db"]["remedy"]
+    assert not c.found("missing-budget")
+
+    c.budget("replicas", min_available=0, selector={"role": "replica"})
+    assert not c.found("overlapping-budgets")
+    assert "replicas has minAvailable 0" in c.found("ineffective-budget")["db"]["evidence"]
+
+    c.budget("leader", min_available=1, selector={"role": "primary"})
+    assert c.found("overlapping-budgets")["db"]["evidence"].endswith("cover its pods: leader, primary")
+
+
 def test_two_budgets(c):
     c.deployment("web", on=BOTH)
     c.deployment("api", on=BOTH)

@@ -80,7 +80,7 @@ def test_what_another_controller_would_undo_is_left_alone(c, metadata, words):
     web.owner["metadata"].update(metadata)
 
     assert words in why_not(web) if words else not why_not(web)
-    assert target(web).helm_release == (None if words else "the Helm release x")
+    assert target(web).controller.managers.helm_release == (None if words else "x")
 
 
 def test_only_a_strategy_that_stops_every_pod_needs_allow_downtime(c):

@@ -8,11 +8,14 @@ from plugins.module_utils._engine.sizing.container_size import Demand
 from plugins.module_utils._engine.sizing.history import parse_window, pod_patterns
 from plugins.module_utils._engine.sizing.subjects import find_subjects
 from plugins.module_utils._engine.sizing.suggestions import suggest_all
+from plugins.module_utils._engine.sizing.tuning import Tuning, read_tuning
 from plugins.module_utils._engine.sources.dumps import read_snapshot
+from plugins.modules.k8s_qos_audit import ARGUMENT_SPEC
 from tests.unit.auditing import Audited, autoscaler, container, kill_for_memory, limit_range, measure, quota
 
 MIB, DAY = 1024**2, 86400
 ON = {"a": 1}
+SET = {"limits": "set"}
 
 
 @pytest.fixture
@@ -25,14 +28,14 @@ def subject_of(c):
     return subject
 
 
-def suggestion(c, cpu=300, memory=200, span=7 * DAY, autoscalers_read=True, tighten=False, named=(), **seen):
+def suggestion(c, cpu=300, memory=200, span=7 * DAY, autoscalers_read=True, sizing=None, named=(), **seen):
     subject = subject_of(c)
     if autoscalers_read:
         subject.snapshot.kinds.add("HorizontalPodAutoscaler")
     subject.history = {
         each.name: Demand({"cpu": cpu, "memory": memory * MIB}, span, c.now, **seen) for each in subject.containers
     }
-    return suggest_all(subject.snapshot, [subject], Scope(frozenset(named)), tighten=tighten)[subject.ref]
+    return suggest_all(subject.snapshot, [subject], Scope(frozenset(named)), read_tuning(sizing))[subject.ref]
 
 
 def resources(suggested):
@@ -57,7 +60,7 @@ def test_a_memory_limit_is_raised_but_added_or_lowered_only_when_asked(c, limit,
     c.deployment("web", on=ON, limits={"memory": limit})
 
     assert memory_limit(suggestion(c)) == by_default
-    assert memory_limit(suggestion(c, tighten=True)) == when_asked
+    assert memory_limit(suggestion(c, sizing=SET)) == when_asked
 
 
 def test_a_guaranteed_pod_keeps_its_memory_rather_than_its_class_or_its_limit_falling(c):
@@ -68,7 +71,7 @@ def test_a_guaranteed_pod_keeps_its_memory_rather_than_its_class_or_its_limit_fa
     assert kept.patch is None
     assert "app keeps its memory, to stay Guaranteed without a lower limit" in kept.notes
     assert resources(suggestion(c, memory=1000)) == {side: {"memory": "1150Mi"} for side in ("requests", "limits")}
-    assert resources(suggestion(c, tighten=True)) == {side: {"memory": "230Mi"} for side in ("requests", "limits")}
+    assert resources(suggestion(c, sizing=SET)) == {side: {"memory": "230Mi"} for side in ("requests", "limits")}
 
 
 def test_a_limit_above_the_limit_range_is_not_lowered_to_it(c):
@@ -127,7 +130,7 @@ def running(c, launch, volumes=(), limit="4Gi"):
 def test_even_when_asked_a_limit_keeps_room_for_what_the_program_may_take(c, launch, limit):
     running(c, launch)
 
-    suggested = suggestion(c, cpu=500, memory=600, tighten=True)
+    suggested = suggestion(c, cpu=500, memory=600, sizing=SET)
 
     assert (resources(suggested)["requests"], memory_limit(suggested)) == ({"memory": "690Mi"}, limit)
     assert bool(suggested.notes) == (limit != "1380Mi")
@@ -137,13 +140,13 @@ def test_a_limit_that_a_file_tells_is_not_lowered(c):
     told = {"path": "limit", "resourceFieldRef": {"containerName": "app", "resource": "limits.memory"}}
     running(c, {}, [{"name": "about", "downwardAPI": {"items": [told]}}])
 
-    assert memory_limit(suggestion(c, tighten=True)) is None
+    assert memory_limit(suggestion(c, sizing=SET)) is None
 
 
 def test_a_jvm_gets_no_limit_that_would_shrink_its_default_heap(c):
     running(c, {"command": ["java", "-jar", "app.jar"]}, limit=None)
 
-    suggested = suggestion(c, tighten=True)
+    suggested = suggestion(c, sizing=SET)
 
     assert memory_limit(suggested) is None
     assert "since it seems to run a JVM, which sizes itself by the limit" in suggested.notes[0]
@@ -207,8 +210,8 @@ def test_a_container_that_was_killed_gets_more_than_it_had(c):
 def test_a_kill_that_only_prometheus_remembers_keeps_the_raised_limit(c):
     c.deployment("web", on=ON, cpu="300m", memory="600Mi", limits={"cpu": "300m", "memory": "600Mi"})
 
-    assert suggestion(c, cpu=200, killed_at=400 * MIB, tighten=True).patch is None
-    assert resources(suggestion(c, cpu=200, tighten=True))["limits"] == {"memory": "230Mi"}
+    assert suggestion(c, cpu=200, killed_at=400 * MIB, sizing=SET).patch is None
+    assert resources(suggestion(c, cpu=200, sizing=SET))["limits"] == {"memory": "230Mi"}
 
 
 def test_throttling_in_short_bursts_raises_the_limit_alone(c):
@@ -231,7 +234,7 @@ def test_growing_memory_gets_a_limit_for_another_week(c):
 def test_a_memory_limit_falls_only_if_the_history_covers_a_start(c, days, limit, expected):
     c.deployment("web", on=ON, memory="1Gi", limits={"memory": limit}, age=days * DAY)
 
-    patched = resources(suggestion(c, tighten=True))
+    patched = resources(suggestion(c, sizing=SET))
 
     assert (patched["requests"]["memory"], patched.get("limits", {}).get("memory")) == ("230Mi", expected)
 
@@ -256,7 +259,7 @@ def test_suggestions_share_what_the_quota_has_left(c):
     for subject in subjects:
         subject.history = {"app": Demand({"cpu": 300, "memory": 50 * MIB}, DAY, c.now)}
 
-    api, web = suggest_all(snapshot, subjects, Scope()).values()
+    api, web = suggest_all(snapshot, subjects, Scope(), Tuning()).values()
 
     assert resources(api)["requests"]["cpu"] == "300m"
     assert web.patch is None
@@ -329,6 +332,82 @@ def test_history_covers_past_pods_and_no_namesake(c, kind, name, earlier, strang
     assert matches(pod["metadata"]["name"])
     assert matches(earlier)
     assert not matches(stranger)
+
+
+@pytest.mark.parametrize(
+    ("sizing", "requests"),
+    [
+        ({"cpu_headroom": 50, "memory_headroom": 0}, {"cpu": "450m", "memory": "200Mi"}),
+        ({"min_cpu": "0.5", "min_memory": "1Gi"}, {"cpu": "500m", "memory": "1024Mi"}),
+        ({"min_cpu": "200m", "min_memory": "100Mi", "limits": None}, {"cpu": "300m", "memory": "230Mi"}),
+    ],
+)
+def test_headroom_and_floors(c, sizing, requests):
+    c.deployment("web", on=ON)
+
+    assert resources(suggestion(c, sizing=sizing)) == {"requests": requests}
+
+
+def test_a_limit_keeps_its_margin_whatever_the_headroom(c):
+    c.deployment("web", on=ON)
+
+    assert memory_limit(suggestion(c, sizing=SET | {"memory_headroom": 0})) == "230Mi"
+
+
+def test_a_floor_keeps_a_guaranteed_pod_so(c):
+    c.deployment("web", on=ON, cpu="400m", memory="240Mi", limits={"cpu": "400m", "memory": "240Mi"})
+
+    assert resources(suggestion(c, sizing={"min_cpu": "600m"})) == {
+        "requests": {"cpu": "600m"},
+        "limits": {"cpu": "600m"},
+    }
+
+
+def test_limits_that_are_kept_cap_the_requests_and_the_need_is_told(c):
+    c.deployment("web", on=ON, cpu="310m", memory="64Mi", limits={"cpu": "310m", "memory": "210Mi"})
+
+    kept = suggestion(c, sizing={"limits": "keep"})
+
+    assert resources(kept) == {"requests": {"memory": "210Mi"}}
+    assert [(each.resource, each.evidence.rpartition("; ")[2]) for each in kept.withheld + kept.resizes] == [
+        ("cpu", "app needs a cpu limit of 620m, but sizing.limits is keep"),
+        ("memory", "app needs a memory limit of 230Mi, but sizing.limits is keep"),
+    ]
+    assert resources(suggestion(c))["limits"] == {"cpu": "620m", "memory": "230Mi"}
+
+
+@pytest.mark.parametrize(
+    ("sizing", "words"),
+    [
+        ({"cpu_percentile": 0.95}, "sizing.cpu_percentile must be a percentage from 50 to 100, not 0.95"),
+        ({"cpu_percentile": 100.5}, "not 100.5"),
+        ({"cpu_percentile": float("nan")}, "not nan"),
+        ({"cpu_headroom": -1}, "sizing.cpu_headroom must be a percentage from 0 to 300"),
+        ({"memory_headroom": 10**400}, "sizing.memory_headroom must be"),
+        ({"min_cpu": "100"}, "sizing.min_cpu must be from 1m to 4, not 100. Is its unit right"),
+        ({"min_cpu": "0"}, "sizing.min_cpu must be from"),
+        ({"min_memory": "64m"}, "sizing.min_memory must be from 8Mi to 16Gi, not 64m"),
+        ({"min_memory": "64MB"}, "sizing.min_memory: '64MB' is not a quantity"),
+    ],
+)
+def test_a_value_out_of_range_is_an_error(c, sizing, words):
+    with pytest.raises(InputError, match=words):
+        c.audit(sizing=sizing)
+
+
+def test_the_modules_defaults_are_the_rules_own():
+    options = ARGUMENT_SPEC["sizing"]["options"]
+
+    assert read_tuning({name: option["default"] for name, option in options.items()}) == read_tuning(None)
+
+
+def test_a_few_short_runs_lower_no_limit(c):
+    c.job("report", on=ON, memory="1Gi", limits={"memory": "2Gi"})
+
+    assert not suggestion(c, span=3600, runs=2).resizes
+    assert not suggestion(c, span=1500, runs=3).resizes
+    assert suggestion(c, span=3600, runs=3, sizing=SET).resources["app"]["limits"] == {"memory": "2048Mi"}
+    assert suggestion(c, sizing=SET).resources["app"]["limits"] == {"memory": "460Mi"}
 
 
 def test_windows():

@@ -49,8 +49,8 @@ def _workloads(audit: Audit) -> Table[Subject]:
 
     def worst_first(subject: Subject) -> tuple[object, ...]:
         severities = [finding.problem.severity for finding in findings[subject.ref]]
-        patched = subject.ref in audit.suggestions and audit.suggestions[subject.ref].patch is not None
-        return -max(severities, default=-1), not patched, -len(severities), subject.spec.qos, subject.ref
+        resized = subject.ref in audit.suggestions and bool(audit.suggestions[subject.ref].resizes)
+        return -max(severities, default=-1), not resized, -len(severities), subject.spec.qos, subject.ref
 
     def row(subject: Subject) -> Row:
         return _workload(subject, findings[subject.ref], audit.suggestions.get(subject.ref))
@@ -113,13 +113,15 @@ def _workload(subject: Subject, findings: list[Finding], suggestion: Suggestion 
         "qos": spec.qos.name,
         "next_qos": Qos(spec.qos + 1).name if blockers else None,
         "held_back_by": some(blockers, "; ") or None,
-        "containers": [_container(subject, container) for container in spec.containers],
+        "containers": [_container(subject, container, suggestion) for container in spec.containers],
         "findings": [finding.check for finding in findings],
     }
-    return row | ({"patch": suggestion.patch, "patch_notes": suggestion.notes} if suggestion else {})
+    if suggestion:
+        row |= {"patch": suggestion.patch, "patch_notes": suggestion.notes, "set_in": suggestion.set_in}
+    return row
 
 
-def _container(subject: Subject, container: Container) -> Row:
+def _container(subject: Subject, container: Container, suggestion: Suggestion | None) -> Row:
     spec, nodes = subject.spec, subject.snapshot.nodes
     # The score rises with the node's memory, so the largest node shows the worst case.
     hosts = (nodes[pod.node] for pod in subject.pods or [subject.newest])
@@ -134,6 +136,8 @@ def _container(subject: Subject, container: Container) -> Row:
     demand = subject.demand.get(container.name)
     if subject.is_injected(container.name):
         row["injected"] = True
+    if suggestion and container.name in suggestion.resources:
+        row["suggested_resources"] = suggestion.resources[container.name]
     return row | ({"usage": _quantities(demand.use)} if demand else {})
 
 

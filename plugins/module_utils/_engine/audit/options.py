@@ -10,6 +10,7 @@ from ..cluster.scope import Scope
 from ..errors import InputError
 from ..results.tables import read_max_rows
 from ..sizing.history import parse_window
+from ..sizing.tuning import Tuning, read_tuning
 from ..sources.prometheus import Prometheus, PrometheusOptions
 from .checks import ALL, CHECKS, ON_REQUEST, why_unknown
 from .findings import Severity
@@ -24,7 +25,7 @@ class AuditOptions:
     scope: Scope
     window: int  # the seconds of history to ask Prometheus for
     prometheus: Prometheus | None
-    tighten_memory_limits: bool
+    tuning: Tuning
     fail_on: Severity | None
     max_rows: int
 
@@ -37,7 +38,7 @@ class AuditOptions:
             scope=Scope.from_options(params),
             window=0 if prometheus is None else parse_window(prometheus["window"]),
             prometheus=None if prometheus is None else Prometheus(PrometheusOptions.of(prometheus)),
-            tighten_memory_limits=bool(params.get("tighten_memory_limits")),
+            tuning=read_tuning(params.get("sizing")),
             fail_on=Severity[params["fail_on"]] if params.get("fail_on") else None,
             max_rows=read_max_rows(params),
         )

@@ -27,20 +27,21 @@ class Audit:
     def __init__(self, snapshot: Snapshot, options: AuditOptions) -> None:
         self.snapshot, self.options = snapshot, options
         self.warnings = snapshot.warnings + check_scope(snapshot, options.scope)
-        self.subjects = find_subjects(snapshot, options.scope)
+        subjects = find_subjects(snapshot, options.scope)
         self.loads = measure(snapshot, filter(options.scope.has_node, snapshot.nodes))
         self.suggestions: dict[Ref, Suggestion] = {}
         self.findings: list[Finding] = []  # worst first
         self.exempted = 0  # findings that an annotation silenced
         if options.prometheus:
-            read_history(options.prometheus, self.subjects, options.window)
-            tighten = options.tighten_memory_limits
-            self.suggestions = suggest_all(self.snapshot, self.subjects, options.scope, tighten=tighten)
-            self.warnings += _history_warnings(self.subjects, options.window)
+            read_history(options.prometheus, subjects, options.window, options.tuning.cpu_percentile)
+            self.suggestions = suggest_all(snapshot, subjects, options.scope, options.tuning)
+            self.warnings += _history_warnings(subjects, options.window)
+        self.subjects = [subject for subject in subjects if subject.history or not subject.is_idle]
         self.skipped = self._why_skipped()  # why a check could not run
         names = [name for name in options.checks if name not in self.skipped]
         for subject in self.subjects:
-            self._check_workload(subject, names)
+            if not subject.is_idle:
+                self._check_workload(subject, names)
         self.findings += self._check_budgets_and_nodes(names)
         self.findings.sort(
             key=lambda f: (-f.problem.severity, names.index(f.check), -f.pods, f.workload or (), f.node or "")

@@ -7,6 +7,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from .managers import Managers, decode_managers
 from .pod import REVISION, Owner, Pod, Ref
 from .quantity import scaled
 from .selectors import EVERYTHING, Labels, Raw, Selector, label_selector, match_labels
@@ -58,6 +59,7 @@ class Controller:
     min_ready: int  # minReadySeconds
     deleting: bool
     retries: int | None  # how many more pods a Job may lose before it fails
+    managers: Managers
     # A StatefulSet updates no pod with a lower ordinal by itself. Infinite for OnDelete.
     partition: float = 0
 
@@ -173,6 +175,7 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
         deleting=bool(metadata.get("deletionTimestamp")),
         retries=_retries(spec, status) if kind == "Job" else None,
         partition=_partition(spec.get("updateStrategy") or {}) if kind == "StatefulSet" else 0,
+        managers=decode_managers(metadata),
     )
 
 

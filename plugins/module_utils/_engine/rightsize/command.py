@@ -51,7 +51,7 @@ def _result(outcomes: Sequence[WorkloadOutcome], halt: Halt | None, *, with_diff
     message = f"{count(len(outcomes), 'workload')}: {tally}."
     if not outcomes:
         message = "Nothing to do: no row has a patch. The audit's summary.sizing.message says why."
-    warnings = []
+    warnings = _side_effects(outcomes)
     if skipped := [outcome for outcome in outcomes if outcome.kind == "skipped"]:
         warnings.append(f"Left alone: {some((f'{each.name}: {each.reason}' for each in skipped), ' ')}")
     failed = bool(halt and halt.stopped in ("not_ready", "error"))
@@ -68,6 +68,23 @@ def _result(outcomes: Sequence[WorkloadOutcome], halt: Halt | None, *, with_diff
         "warnings": warnings,
     }
     return result | ({"diff": _diff(outcomes)} if with_diff else {})
+
+
+def _side_effects(outcomes: Sequence[WorkloadOutcome]) -> list[str]:
+    """One warning for each kind, however many workloads it concerns."""
+    patched, warnings = [each for each in outcomes if each.kind in ("planned", "patched")], []
+    if of_helm := [each for each in patched if each.helm_release is not None]:
+        named = some(each.name + (f" (release {each.helm_release})" if each.helm_release else "") for each in of_helm)
+        warnings.append(
+            f"Helm installed {count(len(of_helm), 'workload')}, so the next helm upgrade may undo the change: {named}. "
+            "Put the new values into each release's values too. The audit's suggested_resources are ready to paste."
+        )
+    if autoscaled := [each.name for each in patched if each.autoscaled]:
+        warnings.append(
+            "A HorizontalPodAutoscaler scales on a request that changes, so the number of replicas may change too: "
+            f"{some(autoscaled)}."
+        )
+    return warnings
 
 
 def _row(outcome: WorkloadOutcome) -> Row:

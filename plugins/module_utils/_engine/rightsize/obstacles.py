@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..cluster.managers import Managers
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
 from ..planning.holds import Hold, holds_in_force
@@ -29,12 +30,23 @@ def check_patch(patch: Patch, target: Target) -> None:
 def why_left_alone(target: Target, new: Values | None, *, allow_downtime: bool) -> str | None:
     """`new` is None for a workload that is to get its old values back."""
     return (
-        target.manager
+        _managed(target.controller.managers)
         or (_failed_before(target, new) if new else None)
         or _no_rollout(target)
         or (_unsettled(target) if new else None)
         or (None if allow_downtime else _outage(target))
     )
+
+
+def _managed(managers: Managers) -> str | None:
+    """By a controller that would undo a patch at once. Helm does so only when somebody runs it."""
+    if syncer := managers.syncer:
+        return (
+            f"{syncer} manages it. Write the patch with output_dir, and commit it to the repository that it syncs from"
+        )
+    if managers.owner:
+        return f"An operator manages it. Set the values in {managers.owner}, which owns it"
+    return "The cluster's add-on manager manages it. Set the values through your provider" if managers.add_on else None
 
 
 def _no_rollout(target: Target) -> str | None:

@@ -23,6 +23,8 @@ class WorkloadOutcome:
     file: str | None = None
     changed: bool = False
     undone: bool = False  # the patch failed, and the workload has its old values again
+    helm_release: str | None = None  # as in Managers
+    autoscaled: bool = False  # a HorizontalPodAutoscaler scales it on a request that changes
 
     @property
     def name(self) -> str:

@@ -24,7 +24,7 @@ def write_patches(folder: str, patches: Sequence[Patch], *, check_mode: bool) ->
     """A file keeps the values that its patch does not set: once they are deployed, the audit no longer names them."""
     planned = [_plan(Path(folder).absolute(), patch) for patch in patches]
     for outcome, text in planned:
-        outcome.conclude("unchanged" if not outcome.changed else "planned" if check_mode else "written")
+        outcome.kind = "unchanged" if not outcome.changed else "planned" if check_mode else "written"
         if outcome.kind == "written":
             _replace(Path(str(outcome.file)), text)
     return [outcome for outcome, _ in planned]
@@ -50,7 +50,12 @@ def _plan(folder: Path, patch: Patch) -> tuple[WorkloadOutcome, str]:
     }
     before = {setting: stored.values.get(setting) for setting in after}
     changed = spec != strategic_merge(ref.kind, stored.values, stored.order)
-    return WorkloadOutcome(ref, before=before, after=after, file=str(path), changed=changed), to_yaml(document)
+    outcome = WorkloadOutcome(ref, before=before, after=after, file=str(path), changed=changed)
+    if not patch.set_in:
+        return outcome, to_yaml(document)
+    outcome.reason = f"Set these in {patch.set_in}."
+    # Escaped, so that no name can end the comment.
+    return outcome, f"# {outcome.reason.encode('unicode_escape').decode()}\n{to_yaml(document)}"
 
 
 def _file_name(ref: Ref) -> str:

@@ -139,7 +139,7 @@ class RightsizingRun:
         if isinstance(plan := self._plan(target, values), str):
             outcome.conclude("skipped", plan)
             return
-        self._warn_of_side_effects(target, values)
+        self._note_side_effects(target, values, outcome)
         if self._session.dry:
             outcome.changed = True
             outcome.conclude("planned")
@@ -159,20 +159,11 @@ class RightsizingRun:
         risk = is_new and risk_of_loss(paced, self._room.snapshot, lease.holds, lease.moved)
         return risk or self._room.book(paced, values) or plan[1]
 
-    def _warn_of_side_effects(self, target: Target, values: Values) -> None:
-        name = f"{target.ref.namespace}/{target.ref}"
-        if target.helm_release:
-            self._session.warn(
-                f"{name} belongs to {target.helm_release}, so the next helm upgrade may undo the change. "
-                "Put the new values into the release's values too."
-            )
+    def _note_side_effects(self, target: Target, values: Values, outcome: WorkloadOutcome) -> None:
         requests = {setting.resource for setting in values if setting.side == "requests"}
-        for autoscaler in self._room.snapshot.autoscalers.values():
-            if autoscaler.target == target.ref and autoscaler.resources & requests:
-                self._session.warn(
-                    f"HorizontalPodAutoscaler {autoscaler.name} scales {name} on a request that changes, "
-                    "so the number of its replicas may change too."
-                )
+        autoscalers = self._room.snapshot.autoscalers.values()
+        outcome.autoscaled = any(each.target == target.ref and each.resources & requests for each in autoscalers)
+        outcome.helm_release = target.controller.managers.helm_release
 
     def _patch(self, target: Target, values: Values, pacing: Pacing, outcome: WorkloadOutcome) -> None:
         require(self._session.api, _rights(target.ref))

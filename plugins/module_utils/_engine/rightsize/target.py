@@ -14,7 +14,6 @@ from ..cluster.spec import PodSpec, decode_spec
 from ..cluster.workload import Controller, decode_controller
 from ..rules.health import min_ready_seconds
 from ..sizing.patches import GROUPS, POD_SPEC_PATHS, RESOURCES, SIDES, Order, Setting, Values, amount
-from .managers import helm_release, managed_by
 from .record import ANNOTATION, MIN_READY, PACING, Record, decode_record
 
 # The fields of a status that count the pods that exist, those with the latest template, and those that are available.
@@ -46,8 +45,6 @@ class Target:
     containers: Order
     values: Values
     record: Record | None
-    manager: str | None  # who would undo a patch, and the way forward
-    helm_release: str | None
     strategy: UpdateStrategy
     most_min_ready: int  # minReadySeconds must be below a Deployment's progressDeadlineSeconds
     pacing: dict[str, int | str | None]  # each setting of PACING, as it is written
@@ -133,8 +130,6 @@ def decode_target(kind: str, raw: Raw) -> Target:
             if resource in RESOURCES
         },
         record=decode_record(controller.annotations.get(ANNOTATION)),
-        manager=managed_by(metadata),
-        helm_release=helm_release(metadata),
         strategy=_strategy(kind, strategy, replicas),
         most_min_ready=spec.get("progressDeadlineSeconds", sys.maxsize) - 1,
         pacing={

@@ -52,7 +52,7 @@ class Ceilings:
             return None
         nodes = self._snapshot.nodes
         own = {pod.node for pod in subject.workload.pods if pod.node and pod.node in nodes and pod.active}
-        if subject.ref.kind == "DaemonSet":
+        if subject.newest.belongs_to_node:
             most, which = min((self._room(name, resource) + old for name in own), default=wanted), "smallest"
         else:
             usable = own | {node.name for node in nodes.among(subject.scheduler.within_reach(subject.newest))}
@@ -69,7 +69,7 @@ class Ceilings:
 
     def _resident_requests(self, name: str) -> Resources:
         pods = self._snapshot.nodes[name].pods.values()
-        return total(pod.spec.requests for pod in pods if pod.active and (pod.static or pod.owner_kind == "DaemonSet"))
+        return total(pod.spec.requests for pod in pods if pod.active and pod.belongs_to_node)
 
 
 def _increase(quota: ResourceQuota, subject: Subject, new: PodSpec) -> Resources:

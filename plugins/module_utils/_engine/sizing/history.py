@@ -27,10 +27,10 @@ _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]{5}"
 _LONGEST_STEM = 58
 # What a controller puts between the workload's name and that ending, and how long it may be.
 _MIDDLES = {
-    "Deployment": ("[4-9bcdf]{6,10}-", 11),
+    **dict.fromkeys(("Deployment", "Rollout"), ("[4-9bcdf]{6,10}-", 11)),
     "CronJob": ("[0-9]{8,10}-(?:[0-9]+-)?", 0),
     "Job": ("(?:[0-9]+-)?", 0),
-    **dict.fromkeys(("DaemonSet", "ReplicaSet", "ReplicationController"), ("", 0)),
+    **dict.fromkeys(("DaemonSet", "ReplicaSet", "ReplicationController", "CloneSet"), ("", 0)),
 }
 
 
@@ -42,14 +42,14 @@ def parse_window(text: str) -> int:
     return seconds
 
 
-def read_history(prometheus: Prometheus, subjects: Sequence[Subject], window: int) -> None:
-    """Give each subject its history."""
+def read_history(prometheus: Prometheus, subjects: Sequence[Subject], window: int, percentile: float) -> None:
+    """Give each subject its history, with cpu at that percentile."""
     by_namespace: defaultdict[str, list[Subject]] = defaultdict(list)
     for subject in subjects:
         by_namespace[subject.ref.namespace].append(subject)
     for group in by_namespace.values():
         for start in range(0, len(group), _BATCH):
-            _read_batch(prometheus, group[start : start + _BATCH], window)
+            _read_batch(prometheus, group[start : start + _BATCH], window, percentile)
 
 
 class _Queries:
@@ -67,15 +67,22 @@ class _Queries:
     def peak_memory(self) -> _Answer:
         return self._ask(self._merged(f"max_over_time({self._memory}[{self._window}s])"))
 
-    def cores(self, merge: str) -> _Answer:
+    def cores(self, merge: str, percentile: float) -> _Answer:
         """Replicas are merged before the percentile is taken, so that a short-lived pod weighs only its own time."""
-        return self._ask(f"quantile_over_time(0.95,{self._steps(self._cores, self._window, merge)})")
+        return self._ask(f"quantile_over_time({percentile / 100:g},{self._steps(self._cores, self._window, merge)})")
 
     def span(self) -> _Answer:
         """In seconds, for which there is both cpu and memory. No running container uses no memory at all."""
         measured = (self._cores, f"{self._memory} > 0")
         cpu, memory = (f"count_over_time({self._steps(each, self._window)})" for each in measured)
         return self._ask(f"{_STEP} * {_lesser(cpu, memory)}")
+
+    def runs(self) -> _Answer:
+        """The pods from before the last day. A younger one may have yet to reach its peak."""
+        if (earlier := self._window - _UNITS["d"]) <= 0:
+            return {}
+        peaks = f"max by (pod,container) (max_over_time({self._memory}[{earlier}s] offset 1d)) > 0"
+        return self._ask(self._merged(peaks, "count"))
 
     def growth(self) -> _Answer:
         """In bytes a second: the lesser slope of the window's halves, so that a step or a daily cycle is no growth."""
@@ -116,12 +123,13 @@ class _Queries:
         return {(s.labels.get("evenkeel", ""), s.labels.get("container", "")): s.value for s in samples}
 
 
-def _read_batch(prometheus: Prometheus, batch: Sequence[Subject], window: int) -> None:
+def _read_batch(prometheus: Prometheus, batch: Sequence[Subject], window: int, percentile: float) -> None:
     queries = _Queries(prometheus, batch, window)
     if not (peaks := queries.peak_memory()):
         return
-    busiest, average, spans = queries.cores("max"), queries.cores("avg"), queries.span()
+    busiest, average, spans = queries.cores("max", percentile), queries.cores("avg", percentile), queries.span()
     growth, killed_at = queries.growth(), queries.killed_at()
+    runs = queries.runs() if any(subject.spec.runs_once for subject in batch) else {}
     throttled = queries.throttled([name for subject in batch for name in _long_limited(subject, queries.now)])
     for number, subject in enumerate(batch):
         for container in subject.containers:
@@ -137,6 +145,8 @@ def _read_batch(prometheus: Prometheus, batch: Sequence[Subject], window: int) -
                     throttled=throttled.get(key, 0),
                     growth=max(round(growth.get(key, 0) * _UNITS["w"]), 0),
                     killed_at=round(killed_at.get(key, 0)),
+                    runs=round(runs.get(key, 0)) if subject.spec.runs_once else 0,
+                    percentile=percentile,
                 )
 
 
@@ -158,7 +168,7 @@ def _millicores(cores: float) -> int:
 
 def pod_patterns(subject: Subject) -> Iterator[str]:
     """The names that the workload's pods have, and those that its earlier ones had."""
-    name, kind = subject.ref.name, subject.ref.kind
+    name, kind = subject.ref.name, subject.ref.kind.partition(".")[0]
     generated = None
     if kind == "StatefulSet":
         generated = f"{_literal(name)}-[0-9]+"

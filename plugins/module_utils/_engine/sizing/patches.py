@@ -50,6 +50,7 @@ class Patch:
     ref: Ref
     values: Values
     order: Order = ()  # empty where it is not known
+    set_in: str = ""  # where the values belong, if something would undo a patch of the workload
 
 
 def strategic_merge(kind: str, values: Values, order: Order = ()) -> dict[str, Any]:
@@ -88,7 +89,8 @@ def read_patches(rows: Sequence[Raw]) -> list[Patch]:
             patch = read_patch(ref, row["patch"])
             if idle := set(patch.order) - {setting[:2] for setting in patch.values}:
                 raise InputError(f"the patch gives no resources to the container {min(idle)[1]}")
-            patches[ref] = Patch(ref, patch.values, _order_in_row(patch.values, row.get("containers")))
+            order = _order_in_row(patch.values, row.get("containers"))
+            patches[ref] = Patch(ref, patch.values, order, str(row.get("set_in") or ""))
         except InputError as error:
             raise InputError(f"workloads[{index}] ({ref.namespace}/{ref}): {error}.") from None
     return list(patches.values())

@@ -24,6 +24,7 @@ from ..rules.health import oom_killed_containers
 from ..scheduler.model import Scheduler
 from ..wording import some
 from .container_size import Demand
+from .patches import POD_SPEC_PATHS
 
 STATIC_POD = "StaticPod"
 # The kinds of workload whose pod template a person writes. Any other kind belongs to an operator.
@@ -77,6 +78,15 @@ class Subject:
         template = self.snapshot.template_of(self.newest)
         return {container.name: container for container in template.spec.containers} if template else {}
 
+    @property
+    def is_patchable(self) -> bool:
+        return self.ref.kind in POD_SPEC_PATHS and bool(self.stated)
+
+    @property
+    def is_idle(self) -> bool:
+        """A CronJob between its runs has a history to size it by, and nothing to check."""
+        return not (self.pods or self.oom_kills)
+
     def is_injected(self, container: str) -> bool:
         return bool(self.stated) and container not in self.stated
 
@@ -91,8 +101,16 @@ class Subject:
         return [pod for pod in self.pods if pod.spec is self.spec or pod.spec.requests == self.spec.requests]
 
     @cached_property
+    def covers(self) -> list[tuple[Budget, ...]]:
+        """The budgets over each pod, without repeats. They differ where a label tells a primary from its replicas."""
+        # Replicas with the same labels share one mapping of them.
+        unlike = {id(pod.labels): pod for pod in self.pods if pod.active} or {0: self.newest}
+        return list(dict.fromkeys(tuple(self.snapshot.budgets_of(pod)) for pod in unlike.values()))
+
+    @cached_property
     def budgets(self) -> list[Budget]:
-        return self.snapshot.budgets_of(self.newest)
+        """All that cover any of its pods."""
+        return sorted({budget for cover in self.covers for budget in cover}, key=lambda budget: budget.name)
 
     @cached_property
     def demand(self) -> dict[str, Demand]:
@@ -110,7 +128,7 @@ class Subject:
 
 
 def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
-    """Each workload with an unfinished pod in scope, or with one that died for lack of memory."""
+    """Each workload with an unfinished pod in scope, or with one that died for lack of memory, and each CronJob."""
     nodes = {node.name for node in snapshot.nodes if scope.has_node(node)}
     everywhere = len(nodes) == len(snapshot.nodes)
     groups: defaultdict[Ref, list[Pod]] = defaultdict(list)
@@ -126,7 +144,7 @@ def find_subjects(snapshot: Snapshot, scope: Scope) -> list[Subject]:
     subjects = []
     for ref, pods in groups.items():
         unfinished, kills = [pod for pod in pods if not pod.finished], _oom_kills(pods)
-        if unfinished or kills:
+        if unfinished or kills or ref.kind == "CronJob":
             newest = max(unfinished or pods, key=lambda pod: (not pod.terminating, pod.created or 0.0, pod.name))
             subjects.append(
                 Subject(snapshot, ref, unfinished, newest, kills, bounds[ref.namespace], scaled_on[ref], *shared)

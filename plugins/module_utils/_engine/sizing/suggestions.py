@@ -1,4 +1,4 @@
-"""Requests and limits that fit a workload's history, as a patch."""
+"""Requests and limits that fit a workload's history, and the patch that sets them."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..cluster.containers import Container, Qos, qos_class
+from ..cluster.containers import Container, Qos, qos_class, stages
 from ..cluster.pod import Ref
-from ..cluster.quantity import CPU, MEMORY, format_quantity
+from ..cluster.quantity import CPU, MEMORY, Resources, counts_bytes, format_quantity
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
@@ -17,18 +17,22 @@ from ..cluster.times import format_duration
 from .ceilings import Ceilings
 from .container_size import (
     ENOUGH_HISTORY,
+    ENOUGH_RUNS,
     MIB,
     NEAR_LIMIT,
     Demand,
     Size,
+    is_at_limit,
     is_growing,
     is_throttled,
     size_cpu,
     size_memory,
 )
 from .patches import POD_SPEC_PATHS, Setting, Values, strategic_merge
+from .places import place_of_values
 from .runtimes import Runtime, runtime_of
 from .subjects import Subject, is_critical
+from .tuning import Tuning
 
 # A smaller change is not worth a rollout.
 TOLERANCE = 0.1
@@ -45,38 +49,44 @@ class Resize(NamedTuple):
     today: Size
     suggested: Size
     evidence: str
+    at_limit: bool = False  # it suffers from today's limit
+
+    def noting(self, words: str) -> Resize:
+        return self._replace(evidence=f"{self.evidence}; {words}")
 
 
 @dataclass(slots=True)
 class Suggestion:
-    """The requests and limits that we suggest for a workload, as a patch with notes."""
+    """The requests and limits that we suggest for a workload, with notes and the means to set them."""
 
-    patch: dict[str, Any] | None = None  # a strategic merge patch
+    patch: dict[str, Any] | None = None  # a strategic merge patch, where the workload can take one
+    set_in: str | None = None  # where the values belong, if such a patch is impossible or would be undone
+    resources: dict[str, Any] = field(default_factory=dict)  # the whole field of each container that changes
+    change: Resources = field(default_factory=dict)  # in what the scheduler sets aside for one pod
     notes: list[str] = field(default_factory=list)  # what was left alone, and why
-    resizes: list[Resize] = field(default_factory=list)  # those that the patch makes
-    withheld: list[Resize] = field(default_factory=list)  # those that the cluster could not grant
+    resizes: list[Resize] = field(default_factory=list)  # those that we suggest
+    withheld: list[Resize] = field(default_factory=list)  # those that cannot be had, or would gain nothing
 
-    def withhold(self, resizes: Iterable[Resize], reason: str) -> None:
-        self.withheld += [resize._replace(evidence=f"{resize.evidence}; {reason}") for resize in resizes]
+    def remark(self, resizes: list[Resize], words: str) -> None:
+        """Adds to the evidence of those that we suggest."""
+        self.resizes = [each.noting(words) if each in resizes else each for each in self.resizes]
+        self.notes.append(words)
+
+    def withhold(self, resizes: list[Resize], reason: str) -> None:
+        self.resizes = [resize for resize in self.resizes if resize not in resizes]
+        self.withheld += [resize.noting(reason) for resize in resizes]
         self.notes.append(reason)
 
 
-def suggest_all(
-    snapshot: Snapshot, subjects: Iterable[Subject], scope: Scope, *, tighten: bool = False
-) -> dict[Ref, Suggestion]:
-    """`tighten` asks for memory limits to be added and lowered."""
+def suggest_all(snapshot: Snapshot, subjects: Iterable[Subject], scope: Scope, tuning: Tuning) -> dict[Ref, Suggestion]:
     ceilings, in_order = Ceilings(snapshot), sorted(subjects, key=lambda each: each.ref)
-    return {subject.ref: _suggest(subject, ceilings, scope, tighten=tighten) for subject in in_order}
+    return {subject.ref: _suggest(subject, ceilings, scope, tuning) for subject in in_order}
 
 
 def _why_not_sized(subject: Subject, scope: Scope) -> str | None:
     namespace = subject.ref.namespace
-    if subject.ref.kind not in POD_SPEC_PATHS:
-        return f"a {subject.ref.kind} has no template that can be patched"
     if (namespace == _SYSTEM or is_critical(subject.newest)) and namespace not in scope.namespaces:
         return f"the cluster depends on it, so it is sized only if namespaces names {namespace}"
-    if not subject.stated:
-        return "its template could not be read"
     if "HorizontalPodAutoscaler" not in subject.snapshot.kinds:
         return "HorizontalPodAutoscalers could not be read, and one may scale on its requests"
     if subject.spec.pod_requests or subject.spec.pod_limits:
@@ -84,7 +94,7 @@ def _why_not_sized(subject: Subject, scope: Scope) -> str | None:
     return None
 
 
-def _suggest(subject: Subject, ceilings: Ceilings, scope: Scope, *, tighten: bool) -> Suggestion:
+def _suggest(subject: Subject, ceilings: Ceilings, scope: Scope, tuning: Tuning) -> Suggestion:
     if reason := _why_not_sized(subject, scope):
         return Suggestion(notes=[reason])
     result, stated = Suggestion(), subject.stated
@@ -92,24 +102,63 @@ def _suggest(subject: Subject, ceilings: Ceilings, scope: Scope, *, tighten: boo
     containers = [_as_stated(subject.bounds.admit(each), stated.get(each.name)) for each in subject.spec.containers]
     guaranteed = qos_class((each.requests, each.limits) for each in containers) is Qos.Guaranteed
     for container in containers:
-        if container.role == "init":
-            continue
-        if container.name in stated:
-            runtime = runtime_of(container, stated[container.name])
-            _resize(subject, container, runtime, result, guaranteed=guaranteed, tighten=tighten)
-        else:
+        if subject.is_injected(container.name) and container.role != "init":
             result.notes.append(f"{container.name} is injected, and not in the template")
+        elif container.role != "init":
+            _resize(subject, container, tuning, result, guaranteed=guaranteed)
     for resource in (CPU, MEMORY):
         if obstacle := ceilings.exceeded(subject, _resized(subject.spec, containers, result.resizes), resource):
             larger = [each for each in result.resizes if each.resource == resource and _asks_for_more(each)]
-            result.resizes = [each for each in result.resizes if each not in larger]
             result.withhold(larger, obstacle)
+        _count_change(subject.spec, containers, resource, result)
     if result.resizes:
         ceilings.grant(subject, _resized(subject.spec, containers, result.resizes))
-        result.patch = strategic_merge(subject.ref.kind, _values(subject, result.resizes))
-        if subject.workload.top and (owner := subject.workload.top.owner):
-            result.notes.append(f"{owner.ref} owns it, and may undo the patch")
+        _write_down(subject, result)
     return result
+
+
+def _count_change(spec: PodSpec, containers: list[Container], resource: str, result: Suggestion) -> None:
+    """A pod holds what its largest init container requests for as long as it runs, however little the others need."""
+    if not (resizes := [each for each in result.resizes if each.resource == resource]):
+        return
+    before, after = (_resized(spec, containers, each).requests.get(resource, 0) for each in ([], resizes))
+    result.change[resource] = after - before
+    if after - before > sum(each.suggested.request - each.today.request for each in resizes):
+        needs = zip(containers, stages(containers, lambda each: each.requests), strict=True)
+        name = max((need.get(resource, 0), each.name) for each, need in needs if each.role == "init")[1]
+        floor = (
+            f"the init container {name} keeps the pod's {resource} request at {format_quantity(resource, after)}, "
+            "so lower that to free more"
+        )
+        if after == before and not any(map(_asks_for_more, resizes)):
+            result.withhold(resizes, floor)
+        else:
+            result.remark(resizes, floor)
+
+
+def _write_down(subject: Subject, result: Suggestion) -> None:
+    written = subject.stated or {container.name: container for container in subject.spec.containers}
+    values = _values(subject, written, result.resizes)
+    for setting, quantity in values.items():
+        block = result.resources.setdefault(setting.container, _resources_field(written[setting.container]))
+        block.setdefault(setting.side, {})[setting.resource] = quantity
+    result.set_in = place_of_values(subject)
+    if subject.is_patchable:
+        result.patch = strategic_merge(subject.ref.kind, values)
+    elif subject.ref.kind in POD_SPEC_PATHS:
+        result.notes.append("its template could not be read")
+    else:
+        result.notes.append(f"a {subject.ref.kind} has no template that can be patched")
+
+
+def _resources_field(container: Container) -> dict[str, dict[str, str]]:
+    """With all that stays as it is, such as a GPU, since what is pasted takes the place of the whole field."""
+    sides = {"requests": container.requests, "limits": container.limits}
+    return {
+        side: {resource: exact_quantity(resource, amount) for resource, amount in sorted(amounts.items())}
+        for side, amounts in sides.items()
+        if amounts
+    }
 
 
 def _as_stated(running: Container, stated: Container | None) -> Container:
@@ -119,39 +168,59 @@ def _as_stated(running: Container, stated: Container | None) -> Container:
     return replace(running, requests=running.requests | stated.requests, limits=running.limits | stated.limits)
 
 
-def _resize(
-    subject: Subject, container: Container, runtime: Runtime, result: Suggestion, *, guaranteed: bool, tighten: bool
-) -> None:
-    name, demand = container.name, subject.history.get(container.name)
-    if name in subject.mismeasured:
-        result.notes.append(f"the history of {name} shows no memory in use at all, so its metrics must be broken")
+def _resize(subject: Subject, container: Container, tuning: Tuning, result: Suggestion, *, guaranteed: bool) -> None:
+    name = container.name
+    if reason := _why_no_history(subject, name):
+        result.notes.append(reason)
         return
-    if not demand or not demand.reliable:
-        span = format_duration(demand.span) if demand else "no"
-        result.notes.append(f"{name} has {span} history, and a patch needs {format_duration(ENOUGH_HISTORY)}")
-        return
+    demand = subject.history[name]
     demand = demand._replace(killed_at=max([demand.killed_at, *_limits_at_oom_kills(subject, name)]))
     for resource in (each for each in (CPU, MEMORY) if each not in subject.scaled_on):
         today = Size(container.requests.get(resource, 0), container.limits.get(resource, 0))
         if resource == CPU:
-            size = size_cpu(today, demand, guaranteed=guaranteed)
+            size = size_cpu(today, demand, tuning, guaranteed=guaranteed)
             if guaranteed and size == today and _differs(demand.use[CPU], today.limit):
                 result.notes.append(f"{name} keeps its cpu, to stay Guaranteed without a lower limit")
         else:
-            objection = _against_a_lower_limit(subject, demand, runtime)
-            size = size_memory(today, demand, runtime, guaranteed=guaranteed, tighten=tighten and not objection)
-            by_use = size_memory(today, demand, Runtime(), guaranteed=guaranteed, tighten=True)
-            if note := _why_more_than_used(size, by_use, runtime, objection, guaranteed=guaranteed, tighten=tighten):
-                result.notes.append(f"{name} {note}")
-        size = _within_bounds(subject, resource, size, today)
+            runtime = runtime_of(container, subject.stated.get(name, container))
+            size, note = _size_memory(subject, today, demand, runtime, tuning, guaranteed=guaranteed)
+            result.notes += [f"{name} {note}"] if note else []
+        evidence = "; ".join(_evidence(resource, today, demand))
+        wanted = Resize(name, resource, today, size, evidence, is_at_limit(resource, today, demand))
+        if tuning.limits == "keep" and size.limit > today.limit:
+            wanted = _under_todays_limit(wanted, demand, result)
+        size = _within_bounds(subject, resource, wanted.suggested, today)
         if resource == CPU and guaranteed and not today.limit % 1000:
             cores = 1000 * math.ceil(size.limit / 1000)  # Only whole cores are pinned.
             size = Size(cores, cores)
-        resize = Resize(name, resource, today, size, "; ".join(_evidence(resource, today, demand)))
+        resize = wanted._replace(suggested=size)
         if max(size) > subject.bounds.maximum.get(resource, math.inf):
             result.withhold([resize], f"{name} needs more {resource} than its LimitRange allows")
         elif _is_worth_a_rollout(resize, demand):
             result.resizes.append(resize)
+
+
+def _why_no_history(subject: Subject, name: str) -> str | None:
+    if name in subject.mismeasured:
+        return f"the history of {name} shows no memory in use at all, so its metrics must be broken"
+    if (demand := subject.history.get(name)) and demand.reliable:
+        return None
+    span = format_duration(demand.span) if demand else "no"
+    runs = f", or half an hour with {ENOUGH_RUNS} pods from before the last day" if subject.spec.runs_once else ""
+    return f"{name} has {span} history, and a patch needs {format_duration(ENOUGH_HISTORY)}{runs}"
+
+
+def _under_todays_limit(wanted: Resize, demand: Demand, result: Suggestion) -> Resize:
+    """The operator has asked us to leave limits alone, and must still learn of one that is too tight."""
+    limit, needed = wanted.today.limit, format_quantity(wanted.resource, wanted.suggested.limit)
+    capped = wanted._replace(suggested=Size(min(wanted.suggested.request, limit), limit))
+    reason = f"{wanted.container} needs a {wanted.resource} limit of {needed}, but sizing.limits is keep"
+    if _is_worth_a_rollout(capped, demand):
+        result.notes.append(reason)
+        return capped.noting(reason)
+    if _is_worth_a_rollout(wanted, demand):
+        result.withhold([wanted], reason)
+    return capped
 
 
 def _limits_at_oom_kills(subject: Subject, name: str) -> Iterator[int]:
@@ -162,26 +231,33 @@ def _limits_at_oom_kills(subject: Subject, name: str) -> Iterator[int]:
                 yield container.limits.get(MEMORY) or container.requests.get(MEMORY, 0)
 
 
+def _size_memory(
+    subject: Subject, today: Size, demand: Demand, runtime: Runtime, tuning: Tuning, *, guaranteed: bool
+) -> tuple[Size, str | None]:
+    """With the reason, if that is more than would follow from its history alone."""
+    objection = _against_a_lower_limit(subject, demand, runtime)
+    size = size_memory(
+        today, demand, runtime, replace(tuning, limits="raise") if objection else tuning, guaranteed=guaranteed
+    )
+    by_use = size_memory(today, demand, Runtime(), replace(tuning, limits="set"), guaranteed=guaranteed)
+    if not any(map(_differs, size, by_use)):
+        return size, None
+    if runtime.follows_request and size.request > by_use.request:
+        return size, "keeps its memory request, since it is told that through resourceFieldRef"
+    if tuning.limits != "set":
+        return size, "keeps its memory, to stay Guaranteed without a lower limit" if guaranteed else None
+    if objection:
+        return size, f"gets no new or lower memory limit, since {objection}"
+    return size, f"needs a memory limit with room for the {format_quantity(MEMORY, runtime.declared)} that it declares"
+
+
 def _against_a_lower_limit(subject: Subject, demand: Demand, runtime: Runtime) -> str | None:
     """Why its history does not show what a new limit must allow for. Many programs need the most as they start."""
+    if demand.span < ENOUGH_HISTORY:
+        return runtime.follows_limit or "a few short runs may not show its peak"
     ages = (demand.until - (pod.created or 0) for pod in subject.pods)
     start_seen = subject.spec.runs_once or any(_STARTED <= age <= demand.span for age in ages)
     return runtime.follows_limit or (None if start_seen else "its history covers no start")
-
-
-def _why_more_than_used(
-    size: Size, by_use: Size, runtime: Runtime, objection: str | None, *, guaranteed: bool, tighten: bool
-) -> str | None:
-    """`by_use` is the size of memory that would follow from the history alone."""
-    if not any(map(_differs, size, by_use)):
-        return None
-    if runtime.follows_request and size.request > by_use.request:
-        return "keeps its memory request, since it is told that through resourceFieldRef"
-    if not tighten:
-        return "keeps its memory, to stay Guaranteed without a lower limit" if guaranteed else None
-    if objection:
-        return f"gets no new or lower memory limit, since {objection}"
-    return f"needs a memory limit with room for the {format_quantity(MEMORY, runtime.declared)} that it declares"
 
 
 def _evidence(resource: str, today: Size, demand: Demand) -> Iterator[str]:
@@ -234,11 +310,11 @@ def _resized(spec: PodSpec, containers: list[Container], resizes: list[Resize]) 
     return replace(spec, containers=tuple(map(resized, containers)))
 
 
-def _values(subject: Subject, resizes: list[Resize]) -> Values:
+def _values(subject: Subject, written: dict[str, Container], resizes: list[Resize]) -> Values:
     """A limit that stays is left out. A patch that repeated it would undo a later raise by the workload's team."""
     values: Values = {}
-    for name, resource, today, suggested, _ in resizes:
-        stated = subject.stated[name]
+    for name, resource, today, suggested, *_ in resizes:
+        stated = written[name]
         group = "containers" if stated.role == "app" else "initContainers"
         values[Setting(group, name, "requests", resource)] = exact_quantity(resource, suggested.request)
         unpatched = subject.bounds.admit(stated).limits.get(resource, today.limit)
@@ -248,6 +324,6 @@ def _values(subject: Subject, resizes: list[Resize]) -> Values:
 
 
 def exact_quantity(resource: str, amount: int) -> str:
-    if resource == CPU:
-        return format_quantity(CPU, amount)
+    if not counts_bytes(resource):
+        return format_quantity(resource, amount)
     return str(amount) if amount % MIB else f"{amount // MIB}Mi"

@@ -30,9 +30,11 @@ def missing_budget(subject: Subject) -> Problem | None:
 
 
 def ineffective_budget(subject: Subject) -> Problem | None:
-    if len(subject.budgets) != 1 or not subject.pods:
-        return None
-    budget = subject.budgets[0]
+    alone = [cover[0] for cover in subject.covers if len(cover) == 1 and subject.pods]
+    return next(filter(None, (_ineffective(subject, budget) for budget in alone)), None)
+
+
+def _ineffective(subject: Subject, budget: Budget) -> Problem | None:
     group = subject.groups.of_budget(budget)
     if group.needs or not (replicas := group.size):
         return None
@@ -64,11 +66,11 @@ def unused_budget(snapshot: Snapshot, budget: Budget) -> Problem | None:
 
 
 def overlapping_budgets(subject: Subject) -> Problem | None:
-    if len(subject.budgets) < 2 or not subject.pods:
+    if len(budgets := max(subject.covers, key=len)) < 2 or not subject.pods:
         return None
     return Problem(
         Severity.critical,
-        f"{len(subject.budgets)} PodDisruptionBudgets cover its pods: {some(sorted(b.name for b in subject.budgets))}",
+        f"{len(budgets)} PodDisruptionBudgets cover its pods: {some(sorted(budget.name for budget in budgets))}",
         "Keep one: the API refuses to evict a pod that has several, so drains hang.",
     )
 
@@ -97,6 +99,8 @@ def _how_to_unblock(subject: Subject, budget: Budget) -> str:
     replicas = subject.groups.of_budget(budget).size
     if replicas > 1:
         return f"Give the budget minAvailable: {replicas - 1} instead."
+    if not all(budget in cover for cover in subject.covers):
+        return "It guards one pod, such as a primary. Unless an operator does so, switch over before each drain."
     if subject.ref.kind in _UNSCALED:
         return "Delete the budget, since it has only one pod to guard."
     rule = "" if budget.min_available == 1 else " and give it minAvailable: 1 instead"
