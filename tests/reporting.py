@@ -12,6 +12,7 @@ from tests.unit.auditing import measure
 
 # An owner reference may hold any text, and so may all of a dump.
 HOSTILE = "=1+1 {{ 7 * 191 }} <img src=x> [a](http://b) a|b \x1b[2J\n\u202e"
+FAILED = {"failed": True, "msg": "No answer from the cluster."}
 
 
 def tainted(node="old", workload="web"):
@@ -60,3 +61,13 @@ def simulation_page(result, host):
 def results(cluster, folder, role="rebalance", **given):
     steps = registered(cluster, folder, **given)
     return Results.read(steps if role == "rebalance" else steps | {"role": role, "planned": {}})
+
+
+def carried_out(folder, holds=0, stopped=None):
+    """The plan for `tainted`, as if it had been carried out."""
+    plan = registered(tainted(), folder)["planned"]
+    return plan | {
+        "summary": plan["summary"] | {"dry_run": False, "stopped": stopped, "holds": holds},
+        "moves": [move | {"outcome": "moved"} for move in plan["moves"]],
+        "holds": [{"scope": "node", "name": f"new-{n}", "since": "", "reason": "", "lift": ""} for n in range(holds)],
+    }

@@ -5,12 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ..module_utils._engine.errors import InputError
 from ..plugin_utils._ansible.console import show
 from ..plugin_utils._ansible.private_api import ControllerAction
 from ..plugin_utils._report.results import Results, Row
+from ..plugin_utils._report.runs import RunFigures
 from ..plugin_utils._report.terminal import preview_lines, result_lines
 from ..plugin_utils._report.wording import printable
+from ..plugin_utils._roles.clusters import cluster_lines
 from ..plugin_utils._roles.plans import hosts_of_same_cluster, plan_text
+from ..plugin_utils._roles.shared import Shared
 from ..plugin_utils._roles.spelling import misspelt_variables
 from ..plugin_utils._roles.stats import stats
 
@@ -19,10 +23,20 @@ class ActionModule(ControllerAction):
     """Takes one of the steps that a role takes on the controller, before or after its modules."""
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
-        steps = {"spelling": self._spelling, "review": self._review, "summary": self._summary, "save": self._save}
+        steps = {
+            "spelling": self._spelling,
+            "review": self._review,
+            "summary": self._summary,
+            "save": self._save,
+            "clusters": self._clusters,
+        }
         return steps[self.task.args["step"]](task_vars)
 
     def _spelling(self, task_vars: Row) -> dict[str, Any]:
+        try:
+            Shared.read(lambda name: self.template(task_vars.get(name)))
+        except InputError as error:
+            return {"failed": True, "msg": str(error)}
         misses = misspelt_variables(task_vars, self.task.args["prefixes"])
         if not misses:
             return {}
@@ -52,8 +66,16 @@ class ActionModule(ControllerAction):
         return {
             "msg": lines,
             "verdict": printable(results.verdict),
+            "figures": RunFigures.of(results).text(),
+            "ended": results.now,
             "ansible_stats": {"data": stats(results), "per_host": False, "aggregate": True},
         }
+
+    def _clusters(self, task_vars: Row) -> dict[str, Any]:
+        if not (lines := cluster_lines(self.task.args["role"], task_vars)):
+            return {}
+        show(self.task, ["", *lines])
+        return {"msg": lines}
 
     def _save(self, task_vars: Row) -> dict[str, Any]:
         results, path = Results.of_role("rebalance", task_vars), Path(task_vars["__rebalance_settings"]["plan_file"])

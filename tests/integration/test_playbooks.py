@@ -185,6 +185,7 @@ def test_one_failing_cluster_does_not_stop_another_and_each_has_its_report(lab, 
     assert report(tmp_path, "eks%2Fprod")["failures"] == []
     assert "missing" in report(tmp_path, "eks_prod")["failures"][0]
     assert list(run.stats["evenkeel_failures"]) == ["eks_prod"]
+    assert re.search(r"\nAll clusters\n.*\n  eks/prod +finished +2 .*\n  eks_prod +failed +- ", run.printed)
     assert lab.token not in run.output + json.dumps(report(tmp_path, "eks%2Fprod"))
 
 
@@ -193,8 +194,9 @@ def test_a_template_in_a_name_is_never_evaluated(play, tmp_path):
 
     run = play("--check", snapshot=os.path.relpath(dump, CHECKOUT), report_dir=tmp_path)
 
-    files = {file.name: file.read_text() for file in (tmp_path / "localhost").iterdir()}
-    assert len(files) == 11
+    files = {file.name: file.read_text() for file in (tmp_path / "localhost").glob("*.*")}
+    assert len(files) == 12
+    assert "7 * 191" not in files.pop("rebalance.prom")
     for sheet in ("holds", "hot-nodes", "pending"):
         assert len(files.pop(f"rebalance-{sheet}.csv").splitlines()) == 1
     for name, text in {**files, "terminal": run.printed, "stats": json.dumps(run.stats)}.items():

@@ -12,13 +12,14 @@ from tests.user import User
 
 # The other files only document an action plugin.
 MODULES = sorted(path.stem for path in CHECKOUT.glob("plugins/modules/[a-z]*.py") if "def main(" in path.read_text())
+WITHOUT_A_CLUSTER = {"private_report"}
 ROLES = sorted(path.name for path in CHECKOUT.glob("roles/*"))
 
 
 def documented(module):
     documentation = yaml.safe_load(module.DOCUMENTATION)
     options = {}
-    for name in documentation["extends_documentation_fragment"]:
+    for name in documentation.get("extends_documentation_fragment", ()):
         file, _, part = name.removeprefix("evenkeel.k8s.").partition(".")
         fragment = importlib.import_module(f"plugins.doc_fragments.{file}").ModuleDocFragment
         options |= yaml.safe_load(getattr(fragment, part.upper() or "DOCUMENTATION")).get("options", {})
@@ -44,8 +45,9 @@ def essentials(options, nested):
 @pytest.mark.parametrize("name", MODULES)
 def test_a_module_documents_its_argument_spec(name):
     module = importlib.import_module(f"plugins.modules.{name}")
+    spec = module.ARGUMENT_SPEC if name in WITHOUT_A_CLUSTER else CONNECTION_SPEC | module.ARGUMENT_SPEC
 
-    assert essentials(documented(module), "suboptions") == essentials(CONNECTION_SPEC | module.ARGUMENT_SPEC, "options")
+    assert essentials(documented(module), "suboptions") == essentials(spec, "options")
 
 
 @pytest.mark.parametrize("role", ROLES)

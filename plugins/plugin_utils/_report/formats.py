@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .markdown import markdown
+from .metrics import exposition
 from .page import page
 from .report import role_report
 from .results import Results, Row
+from .runs import RunFigures
 from .spreadsheet import SHEETS, sheet
 
-_SUFFIXES = {"html": ".html", "json": ".json", "csv": ".csv", "markdown": ".md"}
+_SUFFIXES = {"html": ".html", "json": ".json", "csv": ".csv", "markdown": ".md", "prometheus": ".prom"}
 FORMATS = tuple(_SUFFIXES)
 
 # Ansible adds more to a result, such as the module's arguments.
@@ -22,17 +24,19 @@ _FIELDS = (
 
 
 def file_names(role: str, formats: Iterable[str]) -> list[str]:
-    stems = {"csv": [f"{role}-{name}" for name in SHEETS[role]]}
+    stems = {"csv": [f"{role}-{name}" for name in SHEETS.get(role, ())]}
     return [stem + _SUFFIXES[chosen] for chosen in dict.fromkeys(formats) for stem in stems.get(chosen, [role])]
 
 
-def content(results: Results, file_name: str) -> str:
+def content(results: Results, file_name: str, earlier: Sequence[RunFigures] = (), earlier_metrics: str = "") -> str:
     stem, _, suffix = file_name.partition(".")
     if suffix == "csv":
         return sheet(results, stem.partition("-")[2])
+    if suffix == "prom":
+        return exposition(results, earlier_metrics)
     if suffix == "html":
-        return page(role_report(results))
-    return markdown(results) if suffix == "md" else _json(results)
+        return page(role_report(results, earlier))
+    return markdown(results, earlier) if suffix == "md" else _json(results)
 
 
 def _json(results: Results) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from . import auditing, rebalancing
 from .report import left_out_note, role_report
 from .results import Results
+from .runs import RunFigures
 from .table import TextTable
 from .wording import printable
 
@@ -15,8 +16,8 @@ from .wording import printable
 _ACTIVE = re.compile(r"[\\`*_{}\[\]<|&~#$@]|:(?=//)|(?<=www)\.|^[->+=]", re.IGNORECASE)
 
 
-def markdown(results: Results) -> str:
-    report = role_report(results)
+def markdown(results: Results, earlier: Sequence[RunFigures] = ()) -> str:
+    report = role_report(results, earlier)
     sentences, tables = list(report.sentences), list(report.tables)
     if results.rebalance:
         sentences[1:1] = rebalancing.balance(results.rebalance)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from markupsafe import Markup
 from .nodes import resources
 from .report import OPEN_ROWS, Report, left_out_note
 from .results import Row
-from .wording import count, percent, printable
+from .runs import RunFigures
+from .wording import count, percent, printable, utc
 
 _FOLDER = Path(__file__).parent
 
@@ -28,6 +30,8 @@ def page(report: Report) -> str:
         anchor=lambda title: title.lower().replace(" ", "-"),
         width=lambda share: f"{min(max(share or 0, 0), 100):g}%",
         curves=_curves,
+        trends=_trends(report.trend),
+        utc=utc,
         count=count,
         percent=percent,
         left_out_note=left_out_note,
@@ -37,6 +41,19 @@ def page(report: Report) -> str:
 
 def _printable_text(value: object) -> str:
     return value if isinstance(value, Markup) else printable(value)
+
+
+def _trends(runs: Sequence[RunFigures]) -> list[Row]:
+    """A chart for each figure that some run has told, with the class and the height of each run's bars."""
+    charts = {
+        "imbalance": [{"was": run.imbalance_before, "area": run.imbalance_after} for run in runs],
+        "moves": [{"area": run.moves} for run in runs],
+    }
+    return [
+        {"title": title, "top": math.ceil(max(known)) or 1, "runs": list(zip(runs, bars, strict=True))}
+        for title, bars in charts.items()
+        if (known := [height for bar in bars for height in bar.values() if height is not None])
+    ]
 
 
 def _curves(nodes: Sequence[Row], resource: str) -> dict[tuple[str, str], str]:

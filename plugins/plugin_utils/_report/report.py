@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from . import auditing, hot_and_pending, rebalancing, rightsizing
 from .nodes import extremes_first, node_states
 from .results import Results, Row
+from .runs import RunFigures, history_table
 from .table import TextTable
+from .wording import utc
 
 OPEN_ROWS = 12  # of a long table, those that are shown at first
 _EXAMPLES = 5
@@ -27,23 +29,26 @@ class Report:
     nodes: Sequence[Row]  # as node_states gives them
     nodes_left_out: int
     tables: Sequence[TextTable]
+    trend: Sequence[RunFigures] = ()  # the oldest run first, and this one last
 
 
-def role_report(results: Results) -> Report:
+def role_report(results: Results, earlier: Sequence[RunFigures] = ()) -> Report:
+    trend = [*earlier, RunFigures.of(results)] if earlier else []
     cluster = f"cluster {results.cluster}" if results.cluster else ""
     nodes = node_states(results)
     measured = any(node.get(moment, {}).get("usage_percent") for node in nodes for moment in ("before", "after"))
     legend = {"over": "requests: over target", "normal": "normal", "under": "under-used"}
     return Report(
         title=_title(results),
-        origin=", ".join(filter(None, (results.time.replace("T", " ").replace("Z", " UTC"), results.server, cluster))),
+        origin=", ".join(filter(None, (utc(results.time), results.server, cluster))),
         failures=results.failures,
         figures=_figures(results),
         sentences=_sentences(results),
         legend=legend | ({"use": "real use"} if measured else {}) | {"band": "between the thresholds"},
         nodes=extremes_first(nodes, OPEN_ROWS),
         nodes_left_out=results.before_moves.get("truncated", {}).get("nodes", 0),
-        tables=[table for table in _tables(results) if table.rows],
+        tables=[table for table in (*_tables(results), history_table(trend)) if table.rows],
+        trend=trend,
     )
 
 

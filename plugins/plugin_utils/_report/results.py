@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from ...module_utils._engine.errors import FAILURES
+from ...module_utils._engine.wording import some
 
 Row = Mapping[str, Any]
 
 _STEPS = ("measured", "audited", "planned", "reviewed", "rebalanced", "remeasured", "resized")
+# A run that stops for one of these passes, but was kept from its work.
+_TURNED_AWAY = ("busy", "paused", "unhealthy")
+_SOME_TASK_FAILED = "A task failed. The job's output says why."
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +36,21 @@ class Results:
     errors: Sequence[str]  # of the tasks that failed
     rightsize: Row
     acts: bool  # the role rightsize is to write or apply its suggestions
-    time: str = field(kw_only=True, default_factory=lambda: f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+    _: KW_ONLY
+    name: str = ""  # of the cluster, in metrics
+    check_mode: bool = False
+    started: float | None = None
+    now: float = field(default_factory=time.time)
+    drained: Sequence[Row] = ()  # the moves of a maintenance pass
+    cordoned: Sequence[str] | None = None  # the nodes that the pass has not finished, if it got far enough to know
+    under_way: bool = False  # the pass has not ended, but is beginning a batch
 
     @classmethod
     def of_role(cls, role: str, variables: Row) -> Results:
         """Reads a host's variables, among which the role registers each step as `__<role>_<step>`."""
-        steps = {name: variables.get(f"__{role}_{name}") for name in _STEPS}
-        settings = variables[f"__{role}_settings"]
-        return cls.read({"role": role, "host": variables["inventory_hostname"], **settings, **steps})
+        steps = {name: variables.get(f"__{role}_{name}") for name in (*_STEPS, "finished", "drained", "cordoned")}
+        run = {"check_mode": variables.get("ansible_check_mode"), "under_way": variables.get("__evenkeel_under_way")}
+        return cls.read({"role": role, **variables[f"__{role}_settings"], **steps, **run})
 
     @classmethod
     def read(cls, registered: Row) -> Results:
@@ -47,6 +59,9 @@ class Results:
         def result(name: str) -> Row:
             return steps[name] if "summary" in steps.get(name, ()) else {}
 
+        errors = [step.get("msg", _SOME_TASK_FAILED) for step in steps.values() if step.get("failed")]
+        # A role with tasks that register nothing notes whether it got to its end.
+        cut_short = registered.get("finished") is False and not registered.get("under_way")
         return cls(
             role=registered["role"],
             host=registered["host"],
@@ -57,8 +72,56 @@ class Results:
             audit=result("audited"),
             rightsize=result("resized"),
             acts=bool(registered.get("apply") or registered.get("output_dir")),
-            errors=[step.get("msg", "A task failed.") for step in steps.values() if step.get("failed")],
+            errors=errors or [_SOME_TASK_FAILED] * cut_short,
+            name=registered["host"],
+            check_mode=bool(registered.get("check_mode")),
+            started=registered.get("started"),
+            drained=registered.get("drained") or (),
+            cordoned=registered.get("cordoned"),
+            under_way=bool(registered.get("under_way")),
         )
+
+    @property
+    def time(self) -> str:
+        return f"{datetime.fromtimestamp(self.now, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+    @property
+    def dry(self) -> bool:
+        """It left out what the role is there to do, because of check mode, the policy or the tags."""
+        if self.role == "rebalance" and not self.check_mode:
+            return not self.failures and self.rebalance.get("summary", {}).get("dry_run", True)
+        return self.check_mode and self.role != "audit"
+
+    @property
+    def own(self) -> Row:
+        """The result of rebalancing, unless it is only the plan that a real run made before it failed."""
+        return self.rebalance if self.rebalance and (self.dry or not self.rebalance["summary"]["dry_run"]) else {}
+
+    @property
+    def holds(self) -> int | None:
+        """None if the run did not get to look, which does not mean that there are none."""
+        summary = self.own.get("summary")
+        return int(summary.get("holds", len(self.own["holds"]))) if summary and summary["after"] else None
+
+    @property
+    def imbalance(self) -> dict[str, float]:
+        """Before and after the moves, as far as it is known. An audit moves nothing."""
+        if self.role == "audit" and self.utilization:
+            return dict.fromkeys(("before", "after"), self.utilization["summary"]["imbalance"])
+        summary = self.own.get("summary", {})
+        return {moment: summary[moment]["imbalance"] for moment in ("before", "after") if summary.get(moment)}
+
+    @property
+    def stopped(self) -> str | None:
+        return (self.own or self.rightsize).get("summary", {}).get("stopped")  # type: ignore[no-any-return]
+
+    @property
+    def outcome(self) -> str:
+        return "failed" if self.failures else self.stopped or "finished"
+
+    @property
+    def succeeded(self) -> bool:
+        return not self.failures and self.stopped not in _TURNED_AWAY
 
     @property
     def before_moves(self) -> Row:
@@ -87,6 +150,9 @@ class Results:
         for cause in (summary["stopped"], "unresolved" if summary.get("unresolved") else None):
             if cause in self.fail_on:
                 return f"rebalance_fail_on has {cause}. {summary['message']}"
+        if "held" in self.fail_on and (holds := self.rebalance.get("holds")):
+            held = some([f"the {hold['scope']} {hold['name']}" for hold in holds])
+            return f"rebalance_fail_on has held. Held after a failure: {held}."
         return ""
 
     @property

@@ -23,25 +23,25 @@ def result_lines(results: Results) -> list[str]:
         else:
             blocks.append(_prose([auditing.states(measured), *auditing.capacity(measured)]))
             tables = auditing.nodes(measured, _ROWS), *auditing.groups(measured)
-            blocks += [_draw(table.first(_ROWS)) for table in tables]
+            blocks += [table_lines(table.first(_ROWS)) for table in tables]
     if results.role == "rightsize":
         blocks += _rightsizing(results)
     elif results.audit:
-        blocks += [_prose(auditing.totals(results.audit)), _draw(auditing.checks(results.audit))]
-        blocks.append(_draw(rightsizing.what_matters_most(results.audit)))
+        blocks += [_prose(auditing.totals(results.audit)), table_lines(auditing.checks(results.audit))]
+        blocks.append(table_lines(rightsizing.what_matters_most(results.audit)))
     if result := results.rebalance:
         moves = rebalancing.moves(result)
         blocks += [
             _prose([*_message(result), *rebalancing.balance(result), *rebalancing.freed(result)]),
-            _draw(rebalancing.nodes(results, _ROWS)),
-            _draw(moves),
-            _draw(rebalancing.kept(result, examples=1)),
+            table_lines(rebalancing.nodes(results, _ROWS)),
+            table_lines(moves),
+            table_lines(rebalancing.kept(result, examples=1)),
             _problems(result),
-            _draw(rebalancing.holds(result).first(_ROWS)),
-            _draw(rebalancing.notes(result)),
+            table_lines(rebalancing.holds(result).first(_ROWS)),
+            table_lines(rebalancing.notes(result)),
         ]
     blocks += [
-        *(_draw(table.first(_ROWS)) for table in hot_and_pending.tables(results)),
+        *(table_lines(table.first(_ROWS)) for table in hot_and_pending.tables(results)),
         _prose(hot_and_pending.sentences(results)),
     ]
     blocks.append(_prose(_advice(results.rebalance)))
@@ -49,19 +49,19 @@ def result_lines(results: Results) -> list[str]:
 
 
 def sentences_and_tables(sentences: Iterable[str], tables: Iterable[TextTable]) -> list[str]:
-    return _join([_prose(sentences), *(_draw(table.first(_ROWS)) for table in tables)])
+    return _join([_prose(sentences), *(table_lines(table.first(_ROWS)) for table in tables)])
 
 
 def preview_lines(plan: Row) -> list[str]:
     moves = rebalancing.moves(plan).first(_PREVIEWED_MOVES)
-    return _join([_prose(_message(plan)), _draw(moves), _prose(_advice(plan))])
+    return _join([_prose(_message(plan)), table_lines(moves), _prose(_advice(plan))])
 
 
 def _rightsizing(results: Results) -> list[list[str]]:
     if not results.rightsize and (results.errors or not results.audit):
         return []
     tables, sentences = rightsizing.in_short(results)
-    return [*map(_draw, tables), _prose(sentences)]
+    return [*map(table_lines, tables), _prose(sentences)]
 
 
 def _message(result: Row) -> list[str]:
@@ -112,7 +112,7 @@ def _prose(sentences: Iterable[str]) -> list[str]:
     return [printable(sentence) for sentence in sentences]
 
 
-def _draw(table: TextTable) -> list[str]:
+def table_lines(table: TextTable) -> list[str]:
     if not table.rows:
         return []
     rows = [[column.upper() for column in table.columns], *([printable(cell) for cell in row] for row in table.rows)]

@@ -13,6 +13,10 @@ def printable(value: object) -> str:
     return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
 
 
+def utc(time: str) -> str:
+    return time.replace("T", " ").replace("Z", " UTC")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

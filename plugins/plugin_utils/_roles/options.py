@@ -68,7 +68,7 @@ def _mapping(value: Any) -> Any:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("namespaces", "exclude_namespaces", "strategies", "checks"), words),
+    **dict.fromkeys(("namespaces", "exclude_namespaces", "strategies", "checks", "allow_downtime_for"), words),
     **dict.fromkeys(("thresholds", "target_thresholds", "prometheus", "sizing", "approved_plan", "evictor"), _mapping),
     **dict.fromkeys(("snapshot", "output_dir", "policy_file"), absolute),
     "scheduler_config": _path_or_document,

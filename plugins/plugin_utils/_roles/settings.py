@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -14,7 +15,7 @@ from .._report.formats import FORMATS, file_names
 from .options import absolute, blank, is_path, on_controller, words
 from .plans import read_plan
 
-_FAIL_ON = ("limit", "timeout", "busy", "paused", "unhealthy", "misplaced", *FAILURES, "unresolved")
+_FAIL_ON = ("limit", "timeout", "busy", "paused", "unhealthy", "misplaced", *FAILURES, "unresolved", "held")
 # The most nodes that Kubernetes supports, so that a report shows each.
 _REPORT_ROWS = 5000
 
@@ -34,15 +35,18 @@ def settings(given: Mapping[str, Any], role: str, host: str, tags: Collection[st
             "rebalance_save_plan saves the plan of a dry run, so it needs --check. "
             "To carry out a saved plan, give its file as rebalance_approved_plan."
         )
-    formats = _chosen(f"{role}_report_formats", given["report_formats"], FORMATS)
+    offered = ("prometheus",) if role == "maintenance" else FORMATS
+    formats = _chosen(f"{role}_report_formats", given.get("report_formats"), offered)
     return {
+        "host": host,
+        "started": time.time(),
         **{name: _switch(f"{role}_{name}", given.get(name), on or name in tags) for name, on in defaults.items()},
         "fail_on": _chosen(f"{role}_fail_on", given.get("fail_on"), _FAIL_ON),
         # A host may be named after an ARN or a URL.
         "report_folder": f"{absolute(given['report_dir'])}/{quote(host, safe='')}" if reporting else "",
         "plan_file": on_controller(given["save_plan"]) if saving else "",
         "plan_options": _plan_options(given.get("approved_plan"), host),
-        "report_files": file_names(role, formats or FORMATS),
+        "report_files": file_names(role, formats or offered),
         "node_rows": {"max_rows": _REPORT_ROWS} if reporting or saving else {},
         **(_rightsizing(given) if role == "rightsize" else {}),
     }

@@ -7,8 +7,10 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from .shared import VARIABLES
+
 _ROLES = Path(__file__).parents[3] / "roles"
-_SHARED = ("evenkeel_connection", "evenkeel_hosts")
+_SHARED = ("evenkeel_connection", "evenkeel_hosts", *VARIABLES)
 
 
 def our_variables() -> list[str]:

@@ -43,14 +43,10 @@
         role: audit
       register: __audit_summary
 
-    # A report describes a run and is no part of it: it is written in check mode too, and never counts as a change.
-    - name: Write the report
-      tags: [report]
-      when: __audit_settings.report_folder is truthy
-      evenkeel.k8s.private_report:
-        role: audit
-      check_mode: false
-      diff: false
+    - name: Report the run
+      ansible.builtin.import_tasks: ../../rebalance/tasks/report.yml
+      vars:
+        __evenkeel_role: audit
 
     # Ansible publishes nothing from a task that fails, so this is a task of its own.
     - name: Fail the job

@@ -146,8 +146,9 @@ argument_specs:
         type: raw
       rebalance_fail_on:
         description:
-          - Fail if the run stops with V(limit), V(timeout), V(busy), V(paused), V(unhealthy) or V(misplaced), or with
-            V(unresolved) if a problem is left. V(not_ready), V(preempted) and V(error) always fail.
+          - Fail if the run stops with V(limit), V(timeout), V(busy), V(paused), V(unhealthy) or V(misplaced), with
+            V(unresolved) if a problem is left, or with V(held) while something is held after a failure.
+          - V(not_ready), V(preempted) and V(error) always fail.
         type: list
         elements: str
       rebalance_save_plan:
@@ -162,6 +163,6 @@ argument_specs:
             path starts where Ansible was started.
         type: path
       rebalance_report_formats:
-        description: Any of V(html), V(json), V(csv) and V(markdown). Defaults to all four.
+        description: Any of V(html), V(json), V(csv), V(markdown) and V(prometheus). Defaults to all five.
         type: list
         elements: str

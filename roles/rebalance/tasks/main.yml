@@ -13,6 +13,7 @@
     __rebalance_reviewed: {}
     __rebalance_rebalanced: {}
     __rebalance_remeasured: {}
+    __rebalance_finished: false
 
 - name: Check the spelling of the variables
   tags: *any_step
@@ -58,6 +59,11 @@
       evenkeel.k8s.k8s_node_utilization:
       register: __rebalance_remeasured
 
+    - name: Note that no task has failed
+      tags: *any_step
+      ansible.builtin.set_fact:
+        __rebalance_finished: true
+
   always:
     - name: Show and publish the result
       tags: *any_step
@@ -72,14 +78,10 @@
       evenkeel.k8s.private_role:
         step: save
 
-    # A report describes a run and is no part of it: it is written in check mode too, and never counts as a change.
-    - name: Write the report
-      tags: [report]
-      when: __rebalance_settings.report_folder is truthy
-      evenkeel.k8s.private_report:
-        role: rebalance
-      check_mode: false
-      diff: false
+    - name: Report the run
+      ansible.builtin.import_tasks: report.yml
+      vars:
+        __evenkeel_role: rebalance
 
     # Ansible publishes nothing from a task that fails, so this is a task of its own.
     - name: Fail the job

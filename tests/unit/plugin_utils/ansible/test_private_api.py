@@ -7,7 +7,7 @@ import re
 import pytest
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.parameters import PASS_VARS
-from ansible.plugins.action import ActionBase, copy, normal
+from ansible.plugins.action import ActionBase, normal
 
 from plugins.plugin_utils._ansible.private_api import Action, ModuleAction
 from tests.lab.binaries import CHECKOUT
@@ -37,7 +37,7 @@ def private_names(path):
     defined |= {ast.unparse(member.targets[0]) for member in members if isinstance(member, ast.Assign)}
     defined |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
     names = {node.attr for node in attributes} - defined
-    names |= defined & {*dir(normal.ActionModule), *dir(copy.ActionModule), *dir(AnsibleModule)}
+    names |= defined & {*dir(normal.ActionModule), *dir(AnsibleModule)}
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom) and re.match(r"\w+ ansible\b", ast.unparse(node)):
             names |= set(re.findall(r"\w+", ast.unparse(node)))

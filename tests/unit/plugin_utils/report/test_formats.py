@@ -123,7 +123,7 @@ def test_every_file_is_written_for_an_empty_cluster_and_for_none(tmp_path, role)
 
     for name in file_names(role, FORMATS):
         assert content(results(c, tmp_path, role), name)
-        assert name.endswith(".csv") or "no route" in content(failed, name)
+        assert name.endswith((".csv", ".prom")) or "no route" in content(failed, name)
 
 
 def test_the_json_report_leaves_out_the_arguments_of_the_modules(tmp_path):

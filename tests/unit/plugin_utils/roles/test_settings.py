@@ -14,7 +14,7 @@ from plugins.plugin_utils._roles.options import options
 from plugins.plugin_utils._roles.plans import hosts_of_same_cluster
 from plugins.plugin_utils._roles.settings import settings
 from plugins.plugin_utils._roles.stats import stats
-from tests.reporting import registered, results, tainted
+from tests.reporting import carried_out, registered, results, tainted
 
 ROLES = Path(__file__).parents[4] / "roles"
 
@@ -86,6 +86,16 @@ def test_a_problem_that_is_left_fails_the_job_only_if_asked(tmp_path):
 
     assert Results.read(steps | {"fail_on": ["limit"]}).verdict == ""
     assert "rebalance_fail_on has unresolved" in Results.read(steps | {"fail_on": ["unresolved"]}).verdict
+
+
+def test_a_hold_fails_the_job_only_if_asked(tmp_path):
+    def verdict(holds, fail_on):
+        return Results.read(
+            switches(fail_on=fail_on) | {"role": "rebalance", "rebalanced": carried_out(tmp_path, holds)}
+        ).verdict
+
+    assert verdict(1, "held") == "rebalance_fail_on has held. Held after a failure: the node new-0."
+    assert verdict(0, "held") == verdict(1, "limit") == ""
 
 
 @pytest.mark.parametrize(
