@@ -101,7 +101,7 @@ class Results:
     def holds(self) -> int | None:
         """None if the run did not get to look, which does not mean that there are none."""
         summary = self.own.get("summary")
-        return int(summary.get("holds", len(self.own["holds"]))) if summary and summary["after"] else None
+        return int(summary["holds"]) if summary and summary["after"] else None
 
     @property
     def imbalance(self) -> dict[str, float]:

@@ -26,6 +26,7 @@ rebalance_min_ready_seconds: ""
 rebalance_surge: ""
 rebalance_make_room: ""
 rebalance_allow_downtime: ""
+rebalance_allow_downtime_for: []
 rebalance_steer: ""
 rebalance_require_destination: ""
 rebalance_expect_cluster: ""

@@ -103,6 +103,11 @@ argument_specs:
         description:
           - Whether a single replica, a Service's only endpoint or a started Job may be evicted. Defaults to V(false).
         type: raw
+      rebalance_allow_downtime_for:
+        description: Allow that only for these, each a C(NAMESPACE) or a C(NAMESPACE/Kind/name).
+        type: list
+        elements: str
+        version_added: 2.0.0
       rebalance_steer:
         description: Whether to keep new pods off the wrong nodes with a brief, soft taint. Defaults to V(true).
         type: raw

@@ -34,6 +34,7 @@ __rebalance_options:
   surge: "{{ rebalance_surge }}"
   make_room: "{{ rebalance_make_room }}"
   allow_downtime: "{{ rebalance_allow_downtime }}"
+  allow_downtime_for: "{{ rebalance_allow_downtime_for }}"
   steer: "{{ rebalance_steer }}"
   require_destination: "{{ rebalance_require_destination }}"
   expect_cluster: "{{ rebalance_expect_cluster }}"
