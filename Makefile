@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test test-versions check lint demo bench
+.PHONY: test test-containers test-versions check lint demo bench
 
 test: lint
 	"$(BIN)/pytest" -n 2 --dist worksteal tests
+
+test-containers: .venv/installed
+	"$(BIN)/pytest" --verbose tests/containers
 
 test-versions: .venv/installed
 	"$(BIN)/python" -m tests.lab.versions $(VERSIONS)

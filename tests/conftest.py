@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# These need root, and run only when they are named, as `make test-containers` does.
+collect_ignore = ["containers"]
+
 
 @pytest.fixture(scope="session")
 def _running_lab():

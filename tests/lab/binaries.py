@@ -27,13 +27,19 @@ def program(name):
 @functools.cache
 def installed(name, receipt_name, packages, advice):
     """Return the prefix `.lab/<name>`, which holds the packages. `advice` says what to do if they cannot be had."""
+    return kept(name, receipt_name, packages, lambda prefix: asyncio.run(_install(prefix, packages, advice)))
+
+
+def kept(name, receipt_name, packages, install):
+    """Return the prefix `.lab/<name>`. Calls `install(prefix)` unless the receipt lists just these packages."""
     prefix, receipt, wanted = HOME / name, HOME / receipt_name, "\n".join(packages)
     HOME.mkdir(exist_ok=True)
     with (HOME / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (receipt.exists() and receipt.read_text() == wanted):
+            receipt.unlink(missing_ok=True)
             shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install(prefix, packages, advice))
+            install(prefix)
             receipt.write_text(wanted)
     return prefix
 

@@ -16,7 +16,7 @@ LAB_USER = "lab"
 class Credentials:
     """`lab_token` is for the lab's own parts, and `token` for what is under test: the audit log tells them apart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, addresses=("127.0.0.1",)):
         self._folder = folder
         self.certificate, self.key, self.tokens = folder / "lab.crt", folder / "lab.key", folder / "tokens.csv"
         self.lab_token, self.token = secrets.token_hex(16), secrets.token_hex(16)
@@ -26,7 +26,7 @@ class Credentials:
         self.key.write_bytes(
             key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
         )
-        self.certificate.write_bytes(_self_signed(key).public_bytes(pem))
+        self.certificate.write_bytes(_self_signed(key, addresses).public_bytes(pem))
 
     def kubeconfig(self, server, token):
         cluster = {"server": server, "certificate-authority": str(self.certificate)}
@@ -43,9 +43,9 @@ class Credentials:
         return path
 
 
-def _self_signed(key):
+def _self_signed(key, addresses):
     name, now = x509.Name.from_rfc4514_string("CN=lab"), datetime.now(UTC)
-    hosts = [x509.IPAddress(ip_address("127.0.0.1")), *map(x509.DNSName, NAMES)]
+    hosts = [*(x509.IPAddress(ip_address(each)) for each in addresses), *map(x509.DNSName, NAMES)]
     return (
         x509.CertificateBuilder()
         .subject_name(name)

@@ -14,7 +14,7 @@ from .process import Process
 class Etcd:
     """Changes one key at a time: a watch that resumes within a shared revision would miss the rest of it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, start=Process):
         self.url, peer = (f"http://127.0.0.1:{reserve_port()}" for _ in range(2))
         self._pool = urllib3.PoolManager(retries=False, timeout=60)
         command = [
@@ -32,7 +32,7 @@ class Etcd:
             "--election-timeout=100",
             "--quota-backend-bytes=8000000000",
         ]
-        self.process = Process(command, folder / "etcd.log")
+        self.process = start(command, folder / "etcd.log")
         self.process.wait_until(self._healthy, "etcd")
 
     def keys(self):

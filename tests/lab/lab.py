@@ -2,21 +2,19 @@
 
 import contextlib
 import signal
-import subprocess
 import time
-from collections import Counter
 
 from tests.no_wait import module_arguments, playbook_variables
 
 from . import access
 from .ansible_runs import Ansible, Run
-from .binaries import program
 from .control_plane import CONTROLLERS_BY_KIND, ENDPOINTS, ControlPlane
+from .kubectl import kubectl
 from .kubelet import Kubelet
 from .loader import Loader
 from .machines import Machines
 from .metrics import VERSION, Metrics
-from .pods import PODS, is_active, node_of, workload_of
+from .pods import PODS, placement
 from .prometheus import Prometheus
 from .proxy import Proxy
 from .settling import unsettled, unsettled_services
@@ -82,12 +80,7 @@ class Lab:
             time.sleep(min(max(waited / 4, 0.05), 1))
 
     def placement(self):
-        """For every node, how many unfinished pods of each workload it holds."""
-        nodes = {node["metadata"]["name"]: Counter() for node in self.list("/api/v1/nodes")}
-        for pod in self.list(PODS):
-            if is_active(pod) and node_of(pod):
-                nodes.setdefault(node_of(pod), Counter())[workload_of(pod)] += 1
-        return nodes
+        return placement(self.api)
 
     @contextlib.contextmanager
     def witness(self, patience=5):
@@ -100,12 +93,7 @@ class Lab:
 
     def kubectl(self, *args):
         """Return what it prints."""
-        command = [program("kubectl"), *map(str, args)]
-        env = {"KUBECONFIG": self._plane.kubeconfig, "HOME": self._plane.folder}
-        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
-        if done.returncode:
-            raise RuntimeError(f"kubectl failed: {done.stderr}")
-        return done.stdout
+        return kubectl(self._plane.kubeconfig, *args)
 
     def module(self, name, args=None, **options):
         return self._ansible.module(name, module_arguments(name, args), **options)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from ipaddress import ip_address
 
 PODS = "/api/v1/pods"
@@ -64,3 +65,12 @@ def is_active(pod):
 
 def is_waiting(pod):
     return is_active(pod) and not node_of(pod)
+
+
+def placement(api):
+    """For every node, how many unfinished pods of each workload it holds."""
+    nodes = {node["metadata"]["name"]: Counter() for node in api.list("/api/v1/nodes")}
+    for pod in api.list(PODS):
+        if is_active(pod) and node_of(pod):
+            nodes.setdefault(node_of(pod), Counter())[workload_of(pod)] += 1
+    return nodes
