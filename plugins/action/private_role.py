@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._engine.errors import InputError
+from ..module_utils._engine.wording import printable
 from ..plugin_utils._ansible.console import show
 from ..plugin_utils._ansible.private_api import ControllerAction
 from ..plugin_utils._report.results import Results, Row
 from ..plugin_utils._report.runs import RunFigures
 from ..plugin_utils._report.terminal import preview_lines, result_lines
-from ..plugin_utils._report.wording import printable
 from ..plugin_utils._roles.clusters import cluster_lines
 from ..plugin_utils._roles.plans import hosts_of_same_cluster, plan_text
 from ..plugin_utils._roles.shared import Shared

@@ -174,6 +174,11 @@ summary:
       description: What happened, in a few sentences. When nothing moved, it says why. When work is left, it names the
         option that would help most.
       type: str
+    lines:
+      description: The same for a terminal, and without the advice. With nothing to do, each reason has a line.
+      type: list
+      elements: str
+      version_added: 2.0.0
     advice:
       description:
         - What would let a run do more, the cheapest first. Each entry has the C(options) to set, and the C(message)
@@ -196,6 +201,10 @@ summary:
     unresolved:
       description: How many problems are left.
       type: int
+    holds:
+      description: How many workloads, namespaces and nodes are held after a failure. RV(holds) lists them.
+      type: int
+      version_added: 2.0.0
     before:
       description:
         - The balance at the start, or null if the run was V(busy).
@@ -227,7 +236,12 @@ moves:
       type: str
       sample: Deployment/web
     method:
-      description: V(evict), or V(surge) where the replacement starts first.
+      description:
+        - V(evict), or V(surge) where the replacement starts first.
+        - V(hand_over) where the pod's operator is asked to let it go. A rebalancing does that only for a pod that
+          migrates.
+        - Only in a drain, V(finish) where a Job's pod is waited for, and V(stop) where a pod is down until its node is
+          back.
       type: str
       version_added: 1.1.0
     strategy:
@@ -250,6 +264,7 @@ moves:
         - V(planned) in a dry run.
         - V(moved) if the replacement landed where it helps, and V(misplaced) if it landed elsewhere.
         - V(removed) if the pod needed no replacement, as when it had failed.
+        - V(stopped), only in a drain, if the pod is down until its node is back.
         - V(not_ready) if the replacement was not available in time, or failed before the run ended.
         - V(unknown) if the run ended before it could tell.
         - V(rolled_back) if a surge did not work and the old pod stayed. That does not count as a move.

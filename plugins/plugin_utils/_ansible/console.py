@@ -11,7 +11,7 @@ from ansible.constants import DEFAULT_STDOUT_CALLBACK  # type: ignore[attr-defin
 from ansible.playbook.task import Task
 from ansible.utils.display import Display
 
-from .._report.wording import printable
+from ...module_utils._engine.wording import printable
 
 # A program reads the output of a JSON callback, and would trip over anything else in it.
 _TO_STDERR = "json" in DEFAULT_STDOUT_CALLBACK

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from ...module_utils._engine.wording import printable
 from . import auditing, rebalancing
 from .report import left_out_note, role_report
 from .results import Results
 from .runs import RunFigures
 from .table import TextTable
-from .wording import printable
 
 # Markup, and what GitHub would turn into a link or a mention.
 _ACTIVE = re.compile(r"[\\`*_{}\[\]<|&~#$@]|:(?=//)|(?<=www)\.|^[->+=]", re.IGNORECASE)

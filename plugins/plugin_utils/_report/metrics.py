@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ...module_utils._engine.planning.moves import DEFAULT_METHOD
+from ...module_utils._engine.wording import printable
 from .results import Results
-from .wording import printable
 
 # The node exporter drops a metric whose help differs between two files, so a text that was released stays as it is.
 _HELP = {

@@ -9,11 +9,12 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from ...module_utils._engine.wording import printable
 from .nodes import resources
 from .report import OPEN_ROWS, Report, left_out_note
 from .results import Row
 from .runs import RunFigures
-from .wording import count, percent, printable, utc
+from .wording import count, percent, utc
 
 _FOLDER = Path(__file__).parent
 

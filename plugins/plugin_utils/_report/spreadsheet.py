@@ -7,10 +7,10 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from ...module_utils._engine.wording import printable
 from .hot_and_pending import causes
 from .nodes import node_states
 from .results import Results, Row
-from .wording import printable
 
 _FORMULA = ("=", "+", "-", "@")
 

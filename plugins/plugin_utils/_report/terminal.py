@@ -6,10 +6,11 @@ import json
 import shlex
 from collections.abc import Iterable
 
+from ...module_utils._engine.wording import printable
 from . import auditing, hot_and_pending, rebalancing, rightsizing
 from .results import Results, Row
 from .table import TextTable
-from .wording import printable, subject
+from .wording import subject
 
 _ROWS = 12
 _PREVIEWED_MOVES = 50
@@ -32,7 +33,7 @@ def result_lines(results: Results) -> list[str]:
     if result := results.rebalance:
         moves = rebalancing.moves(result)
         blocks += [
-            _prose([*_message(result), *rebalancing.balance(result), *rebalancing.freed(result)]),
+            _prose([*result["summary"]["lines"], *rebalancing.balance(result), *rebalancing.freed(result)]),
             table_lines(rebalancing.nodes(results, _ROWS)),
             table_lines(moves),
             table_lines(rebalancing.kept(result, examples=1)),
@@ -54,7 +55,7 @@ def sentences_and_tables(sentences: Iterable[str], tables: Iterable[TextTable]) 
 
 def preview_lines(plan: Row) -> list[str]:
     moves = rebalancing.moves(plan).first(_PREVIEWED_MOVES)
-    return _join([_prose(_message(plan)), table_lines(moves), _prose(_advice(plan))])
+    return _join([_prose(plan["summary"]["lines"]), table_lines(moves), _prose(_advice(plan))])
 
 
 def _rightsizing(results: Results) -> list[list[str]]:
@@ -64,24 +65,12 @@ def _rightsizing(results: Results) -> list[list[str]]:
     return [*map(table_lines, tables), _prose(sentences)]
 
 
-def _message(result: Row) -> list[str]:
-    """Without its advice. With nothing to do, it has a clause for each strategy."""
-    summary = result["summary"]
-    message: str = summary["message"]
-    for advice in reversed(summary["advice"]):
-        message = message.removesuffix(f" {advice['message']}")
-    idle = not (result["moves"] or summary["stopped"] or summary["unresolved"] or summary["kept"])
-    start, _, clauses = message.partition(": ")
-    if idle and "; " in clauses:
-        return [f"{start}:", *(f"  {clause}" for clause in clauses.removesuffix(".").split("; "))]
-    return [message]
-
-
 def _problems(result: Row) -> list[str]:
     """A problem and its reason are both long, so a table of them would be wider than any terminal."""
     lines, shown = [], result["unresolved"][:_ROWS]
     for left in shown:
-        where = "" if left["problem"].startswith(f"{subject(left)} ") else f"{subject(left)}: "
+        # A node's problem names the node, and so does that of a pod that waits for room. Any other says "it".
+        where = f"{subject(left)}: " if left["pod"] and left["strategy"] != "MakeRoomForPendingPods" else ""
         lines += [f"  {where}{left['problem']}", f"    {left['reason']}"]
     if more := result["summary"]["unresolved"] - len(shown):
         lines.append(f"  and {more:,} more")

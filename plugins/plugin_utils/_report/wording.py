@@ -5,14 +5,6 @@ from __future__ import annotations
 from .results import Row
 
 
-def printable(value: object) -> str:
-    """One line, in which nothing can move a cursor or turn the text around."""
-    text = "" if value is None else str(value)
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
-
-
 def utc(time: str) -> str:
     return time.replace("T", " ").replace("Z", " UTC")
 

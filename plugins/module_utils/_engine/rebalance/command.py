@@ -115,10 +115,14 @@ class _Rebalancing:
         done = {move: result for move, result in plan.results.items() if result.outcome != "planned"}
         counted = [move for move in plan.departures if run.dry or move in done]
         changed = run.steered_nodes or run.released_pods or any(run.dry or move in done for move in plan.moves)
+        opening, idle = _opening(run, counted)
+        closing = _closing(run, counted)
+        whole = " ".join([f"{opening} {'; '.join(idle)}." if idle else opening, *closing])
         summary: Row = {
             "moves": len(counted),
             "stopped": plan.stopped,
-            "message": _message(run, counted),
+            "message": whole,
+            "lines": [opening, *(f"  {reason}" for reason in idle), *closing] if len(idle) > 1 else [whole],
             "advice": [],
             "dry_run": run.dry,
             "waves": plan.waves,
@@ -153,7 +157,8 @@ class _Rebalancing:
         return result
 
 
-def _message(run: Run, moves: list[Move]) -> str:
+def _opening(run: Run, moves: list[Move]) -> tuple[str, list[str]]:
+    """How the message starts. If there was nothing to do, it goes on with each strategy's reason."""
     plan = run.plan
     if moves:
         verb = "Would evict" if run.dry else "Evicted"
@@ -173,20 +178,25 @@ def _message(run: Run, moves: list[Move]) -> str:
         kept = next(iter(plan.kept.values()))
         text = f"Nothing to do: the pods in question stay by design, such as {kept.pod} ({kept.refusal.reason})."
     else:
-        text = f"Nothing to do: {'; '.join(plan.idle.values()) or 'the policy enables no strategy'}."
+        return "Nothing to do:", list(plan.idle.values()) or ["the policy enables no strategy"]
+    return text, []
+
+
+def _closing(run: Run, moves: list[Move]) -> list[str]:
+    plan, said = run.plan, []
     if rolled_back := sum(result.outcome == "rolled_back" for result in plan.results.values()):
-        text += f" Rolled back {count(rolled_back, 'surge')}, which cost no pod."
+        said.append(f"Rolled back {count(rolled_back, 'surge')}, which cost no pod.")
     if run.released_pods:
         verb = "Would clear" if run.dry else "Cleared"
-        text += f" {verb} {count(run.released_pods, 'pod')} that an earlier run left released."
+        said.append(f"{verb} {count(run.released_pods, 'pod')} that an earlier run left released.")
     if run.steered_nodes:
         verb = "Would remove" if run.dry else "Removed"
-        text += f" {verb} the taint that an earlier run left on {count(run.steered_nodes, 'node')}."
+        said.append(f"{verb} the taint that an earlier run left on {count(run.steered_nodes, 'node')}.")
     if plan.stopped:
-        text += f" Stopped ({plan.stopped}): {plan.why_stopped.rstrip('.')}."
+        said.append(f"Stopped ({plan.stopped}): {plan.why_stopped.rstrip('.')}.")
     if plan.unresolved and (moves or len(plan.unresolved) > 1):
-        text += f" {count(len(plan.unresolved), 'problem')} left."
-    return text
+        said.append(f"{count(len(plan.unresolved), 'problem')} left.")
+    return said
 
 
 def _unresolved(problem: Unresolved) -> Row:
