@@ -107,3 +107,28 @@ MOVES_SPEC: Spec = {
     "make_room": {"type": "bool", "default": True},
     "expect_cluster": {"type": "str"},
 }
+
+# Of a drain, and of the pass that checks it beforehand.
+DRAIN_SPEC: Spec = {
+    **PLANNING_SPEC,
+    **MOVES_SPEC,
+    **LIVE_SPEC,
+    **DOWNTIME_SPEC,
+    "pod_selectors": {"type": "list", "elements": "str", "aliases": ["label_selectors"]},
+    "delete_options": {
+        "type": "dict",
+        "default": {},
+        "apply_defaults": True,
+        "options": {
+            "force": {"type": "bool", "default": False},
+            "ignore_daemonsets": {"type": "bool", "default": False},
+            "delete_emptydir_data": {"type": "bool", "default": False},
+            "terminate_grace_period": {"type": "int"},
+            "wait_timeout": {"type": "int"},
+            "wait_sleep": {"type": "int", "default": 5},
+            "disable_eviction": {"type": "bool", "default": False},
+        },
+    },
+    "node_returns": {"type": "bool", "default": False},
+    "max_evictions": {"type": "raw"},
+}

@@ -12,13 +12,15 @@ version_added: 1.1.0
 author: The evenkeel.k8s developers
 extends_documentation_fragment:
   - evenkeel.k8s.connection
+  - evenkeel.k8s.disruption.planning
+  - evenkeel.k8s.disruption.moves
   - evenkeel.k8s.disruption.live
   - evenkeel.k8s.disruption.downtime
 options:
   step:
     description:
       - V(survey) takes the lock of the pass, and puts the nodes that are yet to do into batches.
-      - V(cordon) waits until the pods that will stay on a batch can be spared, and cordons it in the role's name.
+      - V(cordon) checks the drain of a batch, waits until the pods that will stay can be spared, and cordons it.
       - V(gate) waits until the drained batch can go down, and notes what has to come back.
       - V(finish) waits until the batch is back, takes off the role's own cordons, and marks it as done.
       - V(conclude) removes the marks of a pass without an O(id), and gives up the lock.
@@ -45,7 +47,11 @@ options:
   before:
     description: For V(finish), what V(gate) has returned.
     type: dict
-  timeout:
+  moves:
+    description: For V(gate), what the drain has returned.
+    type: list
+    elements: dict
+  node_timeout:
     description: How many seconds each wait may take.
     type: int
     default: 600
@@ -56,13 +62,24 @@ options:
     description: The process for as long as which the lock is renewed. The action plugin sets it.
     type: int
   pod_selectors:
-    description: As in M(evenkeel.k8s.k8s_drain).
+    description: &drain As in M(evenkeel.k8s.k8s_drain).
     type: list
     elements: str
     aliases: [label_selectors]
-  expect_cluster:
-    description: As in M(evenkeel.k8s.k8s_drain).
-    type: str
+  delete_options:
+    description: *drain
+    type: dict
+    default: {}
+    suboptions:
+      force: {description: *drain, type: bool, default: false}
+      ignore_daemonsets: {description: *drain, type: bool, default: false}
+      delete_emptydir_data: {description: *drain, type: bool, default: false}
+      terminate_grace_period: {description: *drain, type: int}
+      wait_timeout: {description: *drain, type: int}
+      wait_sleep: {description: *drain, type: int, default: 5}
+      disable_eviction: {description: *drain, type: bool, default: false}
+  node_returns: {description: *drain, type: bool, default: false}
+  max_evictions: {description: *drain, type: raw}
 """
 
 EXAMPLES = r"""
@@ -74,13 +91,12 @@ EXAMPLES = r"""
 
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import DOWNTIME_SPEC, LIVE_SPEC, MOVES_SPEC, Spec
+from ..module_utils._argument_specs import DRAIN_SPEC, Spec
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.maintenance.command import maintenance
 
 ARGUMENT_SPEC: Spec = {
-    **LIVE_SPEC,
-    **DOWNTIME_SPEC,
+    **DRAIN_SPEC,
     "step": {"type": "str", "required": True, "choices": ["survey", "cordon", "gate", "finish", "conclude"]},
     "nodes": {"type": "list", "elements": "str"},
     "selector": {"type": "str"},
@@ -88,11 +104,10 @@ ARGUMENT_SPEC: Spec = {
     "tasks": {"type": "str"},
     "batch_size": {"type": "int", "default": 1},
     "before": {"type": "dict"},
-    "timeout": {"type": "int", "default": 600},
+    "moves": {"type": "list", "elements": "dict"},
+    "node_timeout": {"type": "int", "default": 600},
     "holder": {"type": "str"},
     "pid": {"type": "int"},
-    "pod_selectors": {"type": "list", "elements": "str", "aliases": ["label_selectors"]},
-    "expect_cluster": MOVES_SPEC["expect_cluster"],
 }
 
 

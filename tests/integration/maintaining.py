@@ -7,10 +7,12 @@ from plugins.module_utils._engine.api.clock import Clock
 from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.maintenance.command import maintenance
 from plugins.modules.private_maintenance import ARGUMENT_SPEC
-from tests.integration.draining import defaults
+from tests.integration.draining import defaults, run_drain
 from tests.lab.binaries import CHECKOUT
 from tests.no_wait import NO_WAIT
 from tests.policies import options
+
+DELETE = {"ignore_daemonsets": True}
 
 
 class QuickClock(Clock):
@@ -35,7 +37,9 @@ class Steps:
         self.said = []
         self._before = {}
         own = {"kubeconfig": cluster.kubeconfig, "holder": "the test", "tasks": "abc123"}
-        self._given = defaults(ARGUMENT_SPEC) | NO_WAIT | own | given
+        self._cluster, self._drain = cluster, {"node_returns": True} | given
+        delete = defaults(ARGUMENT_SPEC["delete_options"]["options"]) | DELETE
+        self._given = defaults(ARGUMENT_SPEC) | NO_WAIT | own | {"delete_options": delete} | self._drain
 
     def __call__(self, step, *nodes, check=False, **given):
         chosen = self._given | {"step": step, "nodes": list(nodes), "before": self._before} | given
@@ -43,6 +47,14 @@ class Steps:
         result = maintenance(api, chosen, check_mode=check, progress=self.said.append)
         self._before |= result.get("before", {})
         return result
+
+    def drain(self, *nodes):
+        """From the start of the pass to the end of the drain, whose moves it returns."""
+        self("survey", *nodes)
+        given = self._drain | {"allow_downtime_for": self("cordon", *nodes)["allow_downtime_for"]}
+        result = run_drain(self._cluster, *nodes, delete=DELETE, **given)
+        assert not result["failed"], result["msg"]
+        return result["moves"]
 
     def up_to_the_tasks(self, *nodes):
         for step in ("survey", "cordon", "gate"):

@@ -85,20 +85,21 @@ def test_quorums_of_static_pods_and_of_pods_that_are_left_out_lose_one_member_at
     load(lab, c)
     machines, tasks = lab.machines(), Tasks(tmp_path, "reboot")
     lab.kubelet.slow_start(2, namespace="kube-system")
-    lab.kubelet.slow_start(4, workload="redis")
     given = {"maintenance_batch_size": 3, "maintenance_drain": {"pod_selectors": ["app!=redis"]}}
 
     run = lab.start_playbook(MAINTENANCE, extra_vars=tasks.variables | given)
     for node in "abc":
         run.wait_until(lambda node=node: node in tasks.begun, f"the tasks of {node}")
         assert cordoned(lab) == {node}
+        lab.kubelet.never_ready.add("redis")
         machines.reboot(node)
         tasks.let_end(node)
+        run.wait_until(lambda node=node: f"on {node} is not available again" in run.output, "the wait for redis")
+        lab.kubelet.never_ready.clear()
 
     assert run.wait() == 0, run.output
     assert [(each.node, each.beside) for each in machines.reboots] == [("a", set()), ("b", set()), ("c", set())]
     assert (cordoned(lab), lab.kubelet.down_since_reboot()) == (set(), set())
-    assert "default/redis-0 on a is not available again" in run.output
 
 
 def test_one_pass_at_a_time_and_one_with_other_tasks_starts_over(lab, tmp_path):

@@ -23,8 +23,8 @@ def cluster():
 
 
 def fails(step, *arguments, saying):
-    with pytest.raises(ClusterError, match=".*".join(map(re.escape, saying.split("...")))):
-        step(*arguments, timeout=15)
+    with pytest.raises(ClusterError, match="(?s)" + ".*".join(map(re.escape, saying.split("...")))):
+        step(*arguments, node_timeout=15)
 
 
 def test_only_a_status_from_after_the_reboot_counts(lab):
@@ -100,7 +100,7 @@ def test_a_node_that_goes_down_while_the_gate_waits_for_something_else_holds_up_
 
     step.said = Said()
     with pytest.raises(ClusterError, match="the kubelet of b has yet to renew"):
-        step("gate", "a", timeout=30)
+        step("gate", "a", node_timeout=30)
 
 
 def test_what_a_failed_attempt_has_broken_must_come_back_and_what_was_broken_before_need_not(lab):
@@ -147,6 +147,57 @@ def test_a_pod_that_was_deleted_during_the_reboot_is_waited_for_after_the_uncord
     assert lab.placement()["a"]["db"] == 1
 
 
+@pytest.mark.parametrize("killed", ["never", "after the drain", "after the gate"])
+def test_a_pod_that_the_drain_has_stopped_is_waited_for_after_the_uncordon(lab, killed):
+    c = cluster()
+    c.statefulset("db", on=EACH, claim="data", local=True)
+    c.deployment("homeless", on={None: 1}, spec={"nodeSelector": {"disk": "none"}})
+    load(lab, c)
+    step = Steps(lab)
+    step.drain("a")
+    assert "db" not in lab.placement()["a"]
+    if killed == "after the gate":
+        step("gate", "a")
+    if killed != "never":
+        step = Steps(lab)
+        step.drain("a")
+    step("gate", "a")
+    lab.kubelet.never_ready.add("db")
+
+    fails(step, "finish", "a", saying="default/db has 2 available pods, and had 3...not marked as done: a")
+    fails(Steps(lab), "cordon", "a", saying="default/db has 2 available pods, and had 3")
+
+    lab.kubelet.never_ready.clear()
+    step("finish", "a")
+    assert lab.placement()["a"] == {"agent": 1, "db": 1}
+    assert [key for key in annotations(lab, "a") if key.startswith("evenkeel/")] == ["evenkeel/maintained"]
+
+
+def test_no_pod_is_stopped_for_a_node_that_the_pass_will_not_uncordon(lab):
+    c = cluster()
+    c.statefulset("db", on=EACH, claim="data", local=True)
+    load(lab, c)
+    lab.kubectl("cordon", "a")
+
+    fails(Steps(lab), "cordon", "a", saying="cordoned by somebody else: Uncordon the node...default/db-0 on a")
+
+
+def test_consent_must_match_at_the_start_of_a_pass_and_no_longer_afterwards(lab):
+    c = cluster()
+    c.deployment("wiki", on={"b": 1}, strategy="Recreate")
+    load(lab, c)
+    with pytest.raises(InputError, match="did you mean default/Deployment/wiki"):
+        Steps(lab, allow_downtime_for=["default/Deployment/wicki"])("survey", "a")
+    step = Steps(lab, allow_downtime_for=["default/Deployment/wiki"])
+    step.drain("a")
+    lab.kubectl("delete", "deployments,replicasets", "--all", "--wait=false")
+    lab.delete("/api/v1/namespaces/default/pods?labelSelector=app=wiki")
+    wait_until(lambda: "wiki" not in str(lab.placement()), "the pod to go")
+
+    with pytest.warns(EvenkeelWarning, match="there is no workload 'default/Deployment/wiki'"):
+        assert step.drain("a") == []
+
+
 def through_a_claim(c):
     name = c.volume("data")["spec"]["volumeName"]
     volume = next(each for each in c.objects if each["metadata"]["name"] == name)["spec"]
@@ -182,11 +233,9 @@ def test_a_pod_that_cannot_be_spared_is_refused_before_the_cordon_and_in_check_m
     step = Steps(lab, pod_selectors=["app!=db"])
     step("survey", "a")
 
-    assert "StatefulSet default/db cannot spare db-0" in step("cordon", "a", check=True)["msg"]
-    with pytest.raises(ClusterError, match="allow_downtime in maintenance_drain"):
-        step("cordon", "a")
+    fails(step, "cordon", "a", saying='db cannot spare db-0...allow_downtime_for: ["default/StatefulSet/db"]')
     assert (cordoned(lab), step.said) == (set(), [])
-    assert step("cordon", "a", allow_downtime=True)["changed"]
+    assert step("cordon", "a", allow_downtime_for=["default/StatefulSet/db"])["changed"]
 
 
 def test_a_batch_is_marked_against_autoscalers_and_the_marks_of_others_stay(lab):

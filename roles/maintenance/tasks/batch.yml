@@ -10,24 +10,8 @@
     __maintenance_later: >-
       {{ __maintenance_survey.todo[__maintenance_survey.todo.index(__maintenance_batch | last) + 1 :] }}
   block:
-    - name: Check the drain of {{ __maintenance_batch | join(', ') }}
-      evenkeel.k8s.k8s_drain:
-        name: "{{ __maintenance_batch }}"
-        avoid_nodes: "{{ __maintenance_later }}"
-      check_mode: true
-      diff: "{{ ansible_check_mode and ansible_diff_mode }}"
-      register: __maintenance_checked
-      changed_when: ansible_check_mode and __maintenance_checked is changed
-      # Check mode goes on, so that one run shows all that is in the way.
-      ignore_errors: "{{ ansible_check_mode }}"
-      until: >-
-        ansible_check_mode or not __maintenance_checked.blockers | default([])
-        or __maintenance_checked.blockers | rejectattr('reason', 'in', __maintenance_passing) | list is truthy
-      retries: 12
-      delay: 5
-
     # In the role's own name, which is how it later tells its cordons from those of others.
-    - name: Check the pods that will stay, and cordon {{ __maintenance_batch | join(', ') }}
+    - name: Check and cordon {{ __maintenance_batch | join(', ') }}
       evenkeel.k8s.private_maintenance:
         step: cordon
         nodes: "{{ __maintenance_batch }}"
@@ -39,17 +23,20 @@
       evenkeel.k8s.k8s_drain:
         name: "{{ __maintenance_batch }}"
         avoid_nodes: "{{ __maintenance_later }}"
+        allow_downtime_for: "{{ __maintenance_spared.allow_downtime_for }}"
+      register: __maintenance_emptied
 
     - name: Wait until the cluster can spare {{ __maintenance_batch | join(', ') }}
       when: not ansible_check_mode
       evenkeel.k8s.private_maintenance:
         step: gate
+        moves: "{{ __maintenance_emptied.moves }}"
         nodes: "{{ __maintenance_batch }}"
       register: __maintenance_gated
 
 - name: Note that the check has failed # noqa: run-once[task]
   run_once: true
-  when: __maintenance_checked is failed or __maintenance_spared is failed
+  when: __maintenance_spared is failed
   ansible.builtin.set_fact:
     __maintenance_blocked: "{{ __maintenance_blocked + __maintenance_batch }}"
 

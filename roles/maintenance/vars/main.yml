@@ -1,22 +1,19 @@
 ---
 __maintenance_drain: >-
-  {{ {'delete_options': {'ignore_daemonsets': true}} | combine(maintenance_drain, recursive=true) }}
+  {{ {'node_returns': true, 'delete_options': {'ignore_daemonsets': true}}
+     | combine(maintenance_drain, recursive=true) }}
 
 # The options of the drain that mean the same to k8s_deschedule. Rebalancing is never worth downtime.
 __maintenance_shared:
   [surge, steer, scheduler_config, max_in_flight, min_ready_seconds, ready_timeout, expect_cluster, lock_namespace]
 
-# What each step of the pass needs, with the options of the drain that also bear on the pods that stay.
+# What each step of the pass needs. It checks each drain beforehand, so it takes their options.
 __maintenance_pass: >-
-  {{ maintenance_drain | dict2items | selectattr('key', 'in', __maintenance_gate) | items2dict
-     | combine({'id': maintenance_id | string, 'timeout': maintenance_node_timeout}) }}
-__maintenance_gate: [pod_selectors, label_selectors, allow_downtime, min_ready_seconds, expect_cluster, lock_namespace]
+  {{ __maintenance_drain | dict2items | rejectattr('key', 'in', ['avoid_nodes', 'max_rows', 'state']) | items2dict
+     | combine({'id': maintenance_id | string, 'node_timeout': maintenance_node_timeout}) }}
 
 # Empty for a play on localhost, where the selector chooses them.
 __maintenance_nodes: "{{ ansible_play_hosts_all | map('extract', hostvars, '__maintenance_own') | select | list }}"
-
-# Causes that often pass by themselves, for which the check of a batch is tried again.
-__maintenance_passing: [rollout, replicas unavailable]
 
 __maintenance_tasks: "{{ maintenance_tasks | expanduser | realpath }}"
 

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import Any
+from warnings import warn
 
 from ..api.client import Api, Json
 from ..cluster.node import BEFORE
-from ..cluster.pod import Pod
+from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
-from ..errors import InputError
+from ..errors import ClusterError, EvenkeelWarning, InputError
 from ..live.cordon import cordon_patch, patch_node, read_nodes
-from ..results.misspellings import check_nodes, select_node_names
+from ..results.misspellings import check_nodes, check_workloads, known_workloads, select_node_names
 from ..rules.groups import group_name
+from ..sources.kinds import GROUP_KINDS
 from ..sources.listing import check_cluster, cluster_uid
 from ..wording import some
+from .forecast import stays_in_any_drain
 from .gate import Gate
 from .lock import PassLock
-from .node_state import DONE, MANAGER, Baseline, NodeState, annotations_patch
+from .node_state import DONE, EXPECTED, MANAGER, Baseline, NodeState, annotations_patch
 from .options import MaintenanceOptions
-from .recovery import observe
-from .waits import Waits, read_groups, refusal
+from .recovery import count_members, observe, stopped
+from .rehearsal import Rehearsal
+from .report import refusal_of
+from .waits import Waits, read_groups
 
 Row = dict[str, Any]
 
@@ -41,14 +46,15 @@ class _Steps:
     ) -> None:
         self._api, self._options, self._check_mode, self._progress = api, options, check_mode, progress
         self._names, self._pass, self._guards = options.nodes, options.this_pass, options.guards
-        self._lock = PassLock(api, options.lock_namespace, options.holder)
-        self._waits = Waits(api, options.guards, options.timeout, progress)
+        self._lock = PassLock(api, options.run.lock_namespace, options.holder)
+        self._waits = Waits(api, options.guards, options.node_timeout, progress)
 
     def survey(self) -> Row:
         """Takes the lock, and puts the nodes that are yet to do into batches."""
-        if expected := self._options.expect_cluster:
+        if expected := self._options.run.expect_cluster:
             check_cluster("expect_cluster", expected, cluster_uid(self._api, lambda text: None), self._api.server)
         self._names = self._choose(read_nodes(self._api)[0])
+        self._check_consent()
         if self._check_mode:
             return self._plan()
         self._lock.acquire()
@@ -59,42 +65,48 @@ class _Steps:
                 self._lock.keep_while_running(self._options.pid)
 
     def cordon(self) -> Row:
-        """Waits until the pods that will stay could go down, so that no node is drained in vain, and cordons."""
-        if self._check_mode:
-            obstacles = Gate(read_groups(self._api), self._guards, self._stays).obstacles(self._names)
-            causes = [obstacle.detail for obstacle in obstacles]
-            failure = {"failed": True, "msg": refusal(self._names, causes, "Nothing was changed.")}
-            return {"changed": False} | (failure if causes else {})
+        """Checks the drain, waits until the pods that will stay could go down, and only then cordons."""
         snapshot, nodes = self._read()
         uncordoned = {name: node.before for name, node in nodes.items() if not snapshot.nodes[name].cordoned}
-        self._waits.until_replaced({name: before for name, before in uncordoned.items() if before})
-        self._waits.until_spared(self._names, self._stays, "This batch was not drained.")
+        if not self._check_mode:
+            self._waits.until_replaced({name: before for name, before in uncordoned.items() if before})
+        rehearsal = Rehearsal(self._api, self._options)
+        check_nodes(rehearsal.snapshot, "maintenance_node_name", self._names)
+        found = rehearsal.forecast(self._names, _cordoned_by_others(snapshot, nodes))
+        if found.blockers or found.consent or (self._check_mode and found.causes):
+            raise ClusterError(refusal_of(found, self._guards.allow_downtime_for))
+        if self._check_mode:
+            return {"changed": True}
+        self._waits.until_spared(self._names, found.stays, "This batch was not drained.")
         self._lock.confirm()
-        snapshot, nodes = self._read()
-        patches = {}
+        snapshot, nodes, patches = read_groups(self._api), self._read()[1], {}
         for name, node in nodes.items():
-            if not snapshot.nodes[name].cordoned:
-                # What an earlier attempt saw has come back, and is out of date by now.
-                marks = node.keep_from_autoscalers() | {BEFORE: None}
-                patches[name] = annotations_patch(marks) | cordon_patch(cordoned=True)
-            elif marks := node.keep_from_autoscalers():
+            members, marks = count_members(snapshot, name, self._names), node.keep_from_autoscalers()
+            if snapshot.nodes[name].cordoned:
+                # An earlier attempt may have stopped pods already.
+                marks[EXPECTED] = str(Baseline.of_groups(members | node.expected))
                 patches[name] = annotations_patch(marks)
-        return self._write(patches)
+            else:
+                # What an earlier attempt saw has come back, and is out of date by now.
+                marks |= {EXPECTED: str(Baseline.of_groups(members)), BEFORE: None}
+                patches[name] = annotations_patch(marks) | cordon_patch(cordoned=True)
+        return self._write(patches) | {"allow_downtime_for": self._still_allowed(snapshot)}
 
     def gate(self) -> Row:
         """Waits until all that is on the drained nodes can go down, and notes what has to come back."""
         snapshot = self._waits.until_safe(self._names)
         self._lock.confirm()
-        seen = {
-            name: observe(snapshot, name, self._guards.min_ready_seconds, node.before)
-            for name, node in self._read()[1].items()
-        }
+        seen = {}
+        for name, node in self._read()[1].items():
+            had = {ref: members for ref, members in node.expected.items() if members > 1 or not self._has_left(ref)}
+            gone = stopped(snapshot, had, self._names)
+            seen[name] = observe(snapshot, name, self._guards.min_ready_seconds, node.before, gone)
         warnings = [
             f"The {group_name(ref)} was broken on {name} before your tasks, so it is not waited for."
             for name, before in seen.items()
             for ref in sorted(before.broken)
         ]
-        patches = {name: annotations_patch({BEFORE: str(before)}) for name, before in seen.items()}
+        patches = {name: annotations_patch({BEFORE: str(before), EXPECTED: None}) for name, before in seen.items()}
         return self._write(patches) | {"warnings": warnings, "before": {name: str(each) for name, each in seen.items()}}
 
     def finish(self) -> Row:
@@ -108,7 +120,7 @@ class _Steps:
         self._waits.until_replaced(before)
         done = {DONE: self._pass.mark(self._api.clock.now()), BEFORE: None}
         result = self._write({name: annotations_patch(n.release_to_autoscalers() | done) for name, n in nodes.items()})
-        theirs = [name for name, node in nodes.items() if snapshot.nodes[name].cordoned and not node.cordon_is_ours]
+        theirs = sorted(_cordoned_by_others(snapshot, nodes))
         return result | {"warnings": [f"{name} stays cordoned, since somebody else cordoned it." for name in theirs]}
 
     def conclude(self) -> Row:
@@ -126,6 +138,28 @@ class _Steps:
             if not names:
                 raise InputError(f"maintenance_selector: none of the play's hosts is among {some(sorted(chosen))}.")
         return names
+
+    def _check_consent(self) -> None:
+        """A pass that is resumed may itself have removed what an entry names."""
+        if not (named := self._guards.allow_downtime_for):
+            return
+        nodes = self._read()[1]
+        try:
+            check_workloads(read_groups(self._api, (*GROUP_KINDS, "Namespace")), "allow_downtime_for", named)
+        except InputError as error:
+            if not (self._pass.finished(nodes, self._api.clock.now()) or any(n.is_begun for n in nodes.values())):
+                raise
+            warn(str(error), EvenkeelWarning, stacklevel=1)
+
+    def _still_allowed(self, snapshot: Snapshot) -> list[str]:
+        """For k8s_drain, to which an entry that matches nothing is an error."""
+        named = self._guards.allow_downtime_for
+        return sorted(named and named & known_workloads(snapshot))
+
+    def _has_left(self, workload: Ref) -> bool:
+        """Whether the drain has seen a pod of it to its end. An operator need not replace it as it was."""
+        ended = (move for move in self._options.moves if move["outcome"] in ("moved", "removed"))
+        return any((move["namespace"], move["workload"]) == (workload.namespace, str(workload)) for move in ended)
 
     def _plan(self) -> Row:
         nodes = self._read()[1]
@@ -147,7 +181,7 @@ class _Steps:
         return self._write(dict.fromkeys(marked, annotations_patch({DONE: None})))
 
     def _stays(self, pod: Pod) -> bool:
-        return bool(self._options.drain_rules.why_left_out(pod)) or pod.is_daemon
+        return stays_in_any_drain(self._options.drain_rules, pod)
 
     def _read(self) -> tuple[Snapshot, dict[str, NodeState]]:
         """Without the nodes that have been deleted meanwhile. A drain or a wait fails on those, and names them."""
@@ -158,3 +192,7 @@ class _Steps:
         for name, patch in () if self._check_mode else patches.items():
             patch_node(self._api, name, patch, MANAGER)
         return {"changed": bool(patches)}
+
+
+def _cordoned_by_others(snapshot: Snapshot, nodes: Mapping[str, NodeState]) -> set[str]:
+    return {name for name, node in nodes.items() if snapshot.nodes[name].cordoned and not node.cordon_is_ours}

@@ -16,6 +16,7 @@ from ..live.cordon import cordoned_by, managers_of
 
 MANAGER = "evenkeel-maintenance"
 DONE = "evenkeel/maintained"  # on a finished node: the id of the pass, or for one without an id, _UNNAMED
+EXPECTED = "evenkeel/before-drain"  # from the cordon to the tasks: a Baseline of the groups that the drain may touch
 # Tasks such as "upgrade all packages" mean something else each week.
 _RESUMABLE_FOR = 24 * 3600
 
@@ -33,14 +34,18 @@ class Baseline:
     with_data: set[Ref]  # those of them whose pod writes to a hostPath, and could be replaced on another node
 
     @classmethod
-    def read(cls, text: str, node: str) -> Baseline:
+    def of_groups(cls, awaited: dict[Ref, int]) -> Baseline:
+        return cls("", set(), set(), awaited, set())
+
+    @classmethod
+    def read(cls, text: str, node: str, key: str = BEFORE) -> Baseline:
         try:
             raw = json.loads(text)
             awaited = {Ref(*ref): int(members) for *ref, members in raw["awaited"]}
-            broken, with_data = ({Ref(*ref) for ref in raw[key]} for key in ("broken", "withData"))
+            broken, with_data = ({Ref(*ref) for ref in raw[field]} for field in ("broken", "withData"))
             return cls(raw["bootID"], set(raw["containerStarts"]), broken, awaited, with_data)
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"The annotation {BEFORE} of {node} cannot be read. {forget_command(node)}") from None
+            raise InputError(f"The annotation {key} of {node} cannot be read. {forget_command(node, key)}") from None
 
     def __str__(self) -> str:
         awaited = [[*ref, members] for ref, members in self.awaited.items()]
@@ -65,7 +70,7 @@ class NodeState:
 
     @property
     def is_begun(self) -> bool:
-        return self.cordon_is_ours or BEFORE in self._annotations
+        return self.cordon_is_ours or BEFORE in self._annotations or EXPECTED in self._annotations
 
     @property
     def done(self) -> str:
@@ -77,7 +82,15 @@ class NodeState:
 
     @property
     def before(self) -> Baseline | None:
-        return Baseline.read(self._annotations[BEFORE], self.metadata["name"]) if BEFORE in self._annotations else None
+        return self._baseline(BEFORE)
+
+    @property
+    def expected(self) -> dict[Ref, int]:
+        """How many members each group had before the drain, until `before` takes that over."""
+        return noted.awaited if (noted := self._baseline(EXPECTED)) else {}
+
+    def _baseline(self, key: str) -> Baseline | None:
+        return Baseline.read(self._annotations[key], self.metadata["name"], key) if key in self._annotations else None
 
     def keep_from_autoscalers(self) -> dict[str, str | None]:
         """The annotations to add. An autoscaler would take the drained node for an idle one, and delete it."""
@@ -113,5 +126,5 @@ def annotations_patch(annotations: Mapping[str, str | None]) -> Json:
     return {"metadata": {"annotations": dict(annotations)}}
 
 
-def forget_command(node: str) -> str:
-    return f"To forget what was on the node: kubectl annotate node {node} {BEFORE}-"
+def forget_command(node: str, key: str = BEFORE) -> str:
+    return f"To forget what was on the node: kubectl annotate node {node} {key}-"

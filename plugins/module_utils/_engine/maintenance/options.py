@@ -7,13 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..drain.options import pod_selector
+from ..drain.options import DrainOptions
 from ..errors import InputError
 from ..planning.guards import Guards
+from ..run.options import RunOptions
 from ..strategies.drain import DrainRules
 from .node_state import Pass
 
-_AS_GIVEN = ("step", "batch_size", "timeout", "holder", "pid", "expect_cluster", "lock_namespace")
+_AS_GIVEN = ("step", "batch_size", "node_timeout", "holder", "pid")
+# What k8s_drain is told beside the options that a pass hands on to it.
+_OF_A_DRAIN = {"name": ["any"], "drain_selector": None, "state": "drain", "avoid_nodes": None}
+_OF_A_RUN = {"snapshot": None, "max_rows": 0}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +30,16 @@ class MaintenanceOptions:
     this_pass: Pass
     batch_size: int
     before: Mapping[str, str]  # by node, as the step `gate` returned it
-    timeout: int
+    moves: list[Mapping[str, Any]]  # as the drain of the batch returned them
+    node_timeout: int
     holder: str  # names this run of ansible-playbook
     pid: int | None  # the lock is kept for as long as this process runs
     drain_rules: DrainRules  # they tell which pods a drain leaves on a node
-    guards: Guards
-    expect_cluster: str | None
-    lock_namespace: str
+    run: RunOptions  # of each drain
+
+    @property
+    def guards(self) -> Guards:
+        return self.run.guards
 
     @classmethod
     def read(cls, params: Mapping[str, Any]) -> MaintenanceOptions:
@@ -46,7 +53,8 @@ class MaintenanceOptions:
             selector=selector,
             this_pass=Pass(params["id"] or "", params["tasks"]),
             before=params["before"] or {},
-            drain_rules=DrainRules(frozenset(), pod_selector(params["pod_selectors"] or [])),
-            guards=Guards(allow_downtime=params["allow_downtime"], min_ready_seconds=params["min_ready_seconds"]),
+            moves=params["moves"] or [],
+            drain_rules=DrainOptions.read({**params, **_OF_A_DRAIN}).rules,
+            run=RunOptions.read({**params, **_OF_A_RUN}, check_mode=True),
             **{name: params[name] for name in _AS_GIVEN},
         )

@@ -14,6 +14,7 @@ from ..errors import ClusterError, EvenkeelWarning
 from ..live.heartbeats import Heartbeats
 from ..planning.guards import Guards
 from ..rules.groups import STATIC_POD
+from ..rules.reasons import Reason, Refusal
 from ..sources.kinds import GROUP_KINDS, VOLUME_KINDS
 from ..sources.listing import list_kind
 from ..wording import some
@@ -51,9 +52,13 @@ class Waits:
 
     def until_spared(self, nodes: list[str], stays: Callable[[Pod], bool], meanwhile: str) -> None:
         """Before the drain. `meanwhile` tells in what state a failure leaves the nodes."""
-        self._until(
-            lambda: self._obstacles(Gate(read_groups(self.api), self.guards, stays), nodes, meanwhile), meanwhile
-        )
+
+        def look() -> list[str]:
+            found = Gate(read_groups(self.api), self.guards, stays).obstacles(nodes)
+            # An operator may be waiting for the cordon.
+            return _awaited([each for each in found if each.reason is not Reason.OPERATOR], nodes, meanwhile)
+
+        self._until(look, meanwhile)
 
     def until_safe(self, nodes: list[str]) -> Snapshot:
         """Just before the tasks, when the nodes that we rely on must also prove to be alive. Returns what it saw."""
@@ -64,7 +69,7 @@ class Waits:
             nonlocal snapshot, heartbeats
             snapshot = read_groups(self.api)
             gate = Gate(snapshot, self.guards, lambda pod: True)
-            if obstacles := self._obstacles(gate, nodes, meanwhile):
+            if obstacles := _awaited(gate.obstacles(nodes), nodes, meanwhile):
                 heartbeats = self._heartbeats()  # only those count that come after the wait
                 return obstacles
             return _silences(heartbeats, snapshot, sorted(gate.relies_on(nodes)))
@@ -110,12 +115,6 @@ class Waits:
     def _heartbeats(self) -> Heartbeats:
         return Heartbeats(self.api, self.api.clock, lambda text: warnings.warn(text, EvenkeelWarning, stacklevel=1))
 
-    def _obstacles(self, gate: Gate, nodes: list[str], meanwhile: str) -> list[str]:
-        obstacles = gate.obstacles(nodes)
-        if lasting := [obstacle.detail for obstacle in obstacles if not obstacle.passes]:
-            raise _Refused(refusal(nodes, lasting, meanwhile))
-        return [obstacle.detail for obstacle in obstacles]
-
     def _until(self, look: Callable[[], list[str]], meanwhile: str) -> None:
         clock = self.api.clock
         deadline, said, said_at = clock.monotonic() + self.timeout, "", 0.0
@@ -143,9 +142,11 @@ class _Refused(ClusterError):
     """Waiting cannot help."""
 
 
-def refusal(nodes: Collection[str], causes: list[str], meanwhile: str) -> str:
-    lines = [f"  - {cause}." for cause in causes]
-    return "\n".join([f"{', '.join(nodes)} cannot go down, because of the pods that stay. {meanwhile}", *lines])
+def _awaited(obstacles: list[Refusal], nodes: Collection[str], meanwhile: str) -> list[str]:
+    if lines := [f"  - {obstacle.detail}." for obstacle in obstacles if not obstacle.passes]:
+        first = f"{', '.join(nodes)} cannot go down, because of the pods that stay. {meanwhile}"
+        raise _Refused("\n".join([first, *lines]))
+    return [obstacle.detail for obstacle in obstacles]
 
 
 def _silences(heartbeats: Heartbeats, snapshot: Snapshot, names: Iterable[str]) -> list[str]:
