@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
@@ -69,6 +70,41 @@ class ImpatientClock(EagerClock):
         super().sleep(seconds)
         pods = self._lab.list("/api/v1/pods")
         self._stuck |= {pod["metadata"]["uid"] for pod in pods if "ContainerCreating" in json.dumps(pod)}
+
+
+def test_consent_to_downtime_is_for_whom_it_names_and_teams_have_their_say(lab):
+    c = cluster(lab)
+    shut = (
+        f"{time.gmtime(time.time() + 6 * 3600).tm_hour:02}:00-{time.gmtime(time.time() + 8 * 3600).tm_hour:02}:00 UTC"
+    )
+    wishes = {
+        "willing": {"evenkeel/allow-downtime": "true"},
+        "excluded": {"evenkeel/exclude": "true"},
+        "nightly": {"evenkeel/window": shut},
+    }
+    names = ("named", "other", *wishes)
+    for name in names:
+        c.statefulset(name, on={"a": 1}, annotations=wishes.get(name))
+    lab.load(c)
+    job = {"metadata": {"annotations": wishes["excluded"]}, "spec": {"template": c.job("template").template}}
+    cron = {"metadata": {"name": "report"}, "spec": {"schedule": "0 0 31 2 *", "jobTemplate": job}}
+    lab.create("/apis/batch/v1/namespaces/default/cronjobs", {"apiVersion": "batch/v1", "kind": "CronJob", **cron})
+    rows = [row(f"StatefulSet/{name}", cpu="200m") for name in names]
+    rows.append(row("CronJob/report") | {"patch": {"spec": {"jobTemplate": rows[0]["patch"]}}})
+
+    with pytest.raises(
+        InputError, match=r"allow_downtime_for: there is no workload .*did you mean default/StatefulSet/named"
+    ):
+        run(lab, rows, allow_downtime_for=["default/StatefulSet/namd"])
+    done = run(
+        lab, rows, allow_downtime_for=[f"default/StatefulSet/{name}" for name in ("named", "excluded", "nightly")]
+    )
+
+    assert running(lab) == {name: ["200m" if name in ("named", "willing") else "100m"] for name in names}
+    other, excluded, nightly, report = (each["reason"] for each in done["workloads"] if each["outcome"] == "skipped")
+    assert "name default/StatefulSet/other in allow_downtime_for" in other
+    assert all("evenkeel/exclude" in reason for reason in (excluded, report))
+    assert "opens next on" in nightly
 
 
 def test_many_workloads_of_helm_or_under_autoscalers_give_one_warning_each(lab):

@@ -13,6 +13,7 @@ rightsize_apply: ""
 rightsize_ready_timeout: ""
 rightsize_min_ready_seconds: ""
 rightsize_allow_downtime: ""
+rightsize_allow_downtime_for: []
 rightsize_delete_emptydir_data: ""
 rightsize_lock_namespace: ""
 rightsize_rebalance: ""

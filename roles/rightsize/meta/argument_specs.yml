@@ -57,6 +57,11 @@ argument_specs:
       rightsize_allow_downtime:
         description: Also patch workloads whose rollout means downtime, such as by stopping all their pods. Defaults to false.
         type: raw
+      rightsize_allow_downtime_for:
+        description: The same, but only for these. Each is a C(NAMESPACE) or C(NAMESPACE/Kind/name), and must exist.
+        type: list
+        elements: str
+        version_added: 2.0.0
       rightsize_delete_emptydir_data:
         description: Also patch workloads whose pods have an emptyDir on disk, whose data is then lost. Defaults to false.
         type: raw

@@ -13,6 +13,7 @@ __rightsize_options:
   ready_timeout: "{{ rightsize_ready_timeout }}"
   min_ready_seconds: "{{ rightsize_min_ready_seconds }}"
   allow_downtime: "{{ rightsize_allow_downtime }}"
+  allow_downtime_for: "{{ rightsize_allow_downtime_for }}"
   delete_emptydir_data: "{{ rightsize_delete_emptydir_data }}"
   lock_namespace: "{{ rightsize_lock_namespace or rebalance_lock_namespace | default('') }}"
 

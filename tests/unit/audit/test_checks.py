@@ -207,6 +207,17 @@ def test_the_budgets_of_every_pod_count_and_overlap_only_on_one_pod(c, primary):
     assert c.found("overlapping-budgets")["db"]["evidence"].endswith("cover its pods: leader, primary")
 
 
+def test_a_namespaces_annotations_are_found_on_what_they_keep_from_a_drain(c):
+    c.namespace("default")["metadata"]["annotations"] = {"evenkeel/exclude": "true"}
+    c.deployment("web", on={"a": 1})
+    c.deployment("willing", on={"a": 1}, annotations={"evenkeel/exclude": "false"})
+    c.daemonset("agent", on={"a": 1}, annotations={"evenkeel/surge": "no"})
+    c.job("report", on={"a": 1})
+
+    assert list(c.found("restricted-by-team")) == ["web"]
+    assert list(c.found("unreadable-annotation")) == ["agent"]
+
+
 def test_two_budgets(c):
     c.deployment("web", on=BOTH)
     c.deployment("api", on=BOTH)

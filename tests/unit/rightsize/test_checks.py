@@ -2,10 +2,12 @@
 
 import pytest
 
+from plugins.module_utils._engine.cluster.snapshot import Snapshot
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.planning.admission import Admission
+from plugins.module_utils._engine.planning.guards import Guards
 from plugins.module_utils._engine.planning.holds import Hold
-from plugins.module_utils._engine.rightsize.obstacles import check_patch, risk_of_loss, why_left_alone
+from plugins.module_utils._engine.rightsize.obstacles import check_patch, out_of_hours, risk_of_loss, why_left_alone
 from plugins.module_utils._engine.rightsize.record import ANNOTATION, PatchState, Record, decode_record
 from plugins.module_utils._engine.rightsize.rollout_room import RolloutRoom
 from plugins.module_utils._engine.sizing.patches import read_patches
@@ -29,7 +31,8 @@ def patch(**given):
 
 
 def why_not(workload, cpu="1", allow_downtime=False):
-    return why_left_alone(target(workload), patch(cpu=cpu).values, allow_downtime=allow_downtime) or ""
+    guards = Guards(allow_downtime=allow_downtime)
+    return why_left_alone(target(workload), Snapshot(0), guards, patch(cpu=cpu).values) or ""
 
 
 def room_in(c):
@@ -120,8 +123,8 @@ def test_values_that_cost_a_pod_are_not_tried_again(c):
 
     assert why_not(web, cpu="1050m").endswith(f"kubectl -n default annotate deployment/web {ANNOTATION}-")
     assert not why_not(web, cpu="1500m")
-    assert why_left_alone(target(web), patch(cpu="1", memory="1Gi").values, allow_downtime=False)
-    assert not why_left_alone(target(web), patch(memory="1Gi").values, allow_downtime=False)
+    assert why_left_alone(target(web), Snapshot(0), Guards(), patch(cpu="1", memory="1Gi").values)
+    assert not why_left_alone(target(web), Snapshot(0), Guards(), patch(memory="1Gi").values)
 
 
 @pytest.mark.parametrize("unready", [0, 1])
@@ -249,3 +252,31 @@ def test_a_planned_rollout_spends_room_and_a_refused_one_does_not(c):
     room, large = room_in(c), patch(cpu="3").values
 
     assert [bool(room.book(each, large)) for each in (pair, first, second, third)] == [True, False, False, True]
+
+
+@pytest.mark.parametrize("where", ["namespace", "workload", "template", "pod"])
+def test_a_team_excludes_a_workload_wherever_it_says_so(c, where):
+    web = c.deployment("web", on=BOTH if where == "pod" else {})
+    holders = {"namespace": c.namespace("default"), "workload": web.owner, "template": web.owner["spec"]["template"]}
+    annotations = (holders.get(where) or web.pods[1])["metadata"].setdefault("annotations", {})
+
+    def reason(value, new):
+        annotations["evenkeel/exclude"] = value
+        return why_left_alone(target(web), snapshot_of(c), Guards(allow_downtime=True), new) or ""
+
+    for new in (patch(cpu="1").values, None):
+        assert 'is annotated evenkeel/exclude: "true"' in reason("true", new)
+        assert 'neither "true" nor "false"' in reason("yes", new)
+        assert not reason("false", new)
+
+
+@pytest.mark.parametrize(("replicas", "fits"), [(10, True), (11, False)])
+def test_a_whole_rollout_must_fit_into_the_window(c, replicas, fits):
+    """Each pod may take 300 s to start, 30 s to prove itself, and its predecessor 30 s to stop."""
+    db = c.statefulset("db", on={"a": replicas}, annotations={"evenkeel/window": "00:00-02:00 UTC"})
+    snapshot = snapshot_of(c)
+    snapshot.now = 1000 * 86400 + 3600
+
+    reason = out_of_hours(target(db), snapshot, Guards())
+
+    assert not reason if fits else "closes within the 3960s that this may take" in reason

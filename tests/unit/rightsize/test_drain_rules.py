@@ -87,7 +87,8 @@ def test_a_service_whose_label_no_new_pod_has_would_lose_its_endpoints(c, on, pr
     c.service("primary", selector={"role": "primary"})
 
     assert all(words in plan(c, db) for words in ("Service primary", "allow_downtime"))
-    assert plan(c, db, allow_downtime=True) == {}
+    assert plan(c, db, allow_downtime=True) == plan(c, db, allow_downtime_for=["default"]) == {}
+    assert "Service primary" in plan(c, db, allow_downtime_for=["default/Deployment/other"])
 
 
 def test_no_option_overrides_a_budget(c):

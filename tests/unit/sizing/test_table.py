@@ -167,3 +167,20 @@ def test_a_long_table_shows_harm_and_the_largest_savings_and_the_report_has_all(
         line.split()[1] for line in result_lines(shown(audited=audited, resized=resized)) if "Deployment/" in line
     ]
     assert outcomes == ["failed", *19 * ["written"]]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "patches"),
+    [
+        ({"evenkeel/exclude": "true"}, 0),
+        ({"evenkeel/exlude": "true"}, 0),
+        ({"evenkeel/exclude": "false", "evenkeel/window": "01:00-02:00 UTC"}, 1),
+    ],
+)
+def test_an_excluded_workload_gets_no_patch_and_so_no_file(c, annotations, patches):
+    c.deployment("web", on=ON, annotations=annotations)
+
+    result = sized(c)
+
+    assert result["summary"]["patches"] == patches
+    assert ("is annotated" in str(result["workloads"][0]["patch_notes"])) == (not patches)

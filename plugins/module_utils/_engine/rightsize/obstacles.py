@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 
 from ..cluster.managers import Managers
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
+from ..planning.guards import Guards, full_name
 from ..planning.holds import Hold, holds_in_force
+from ..rules.wishes import Wish, keeps, outside_window, read_wishes, wishes_of, wishes_on
 from ..sizing.patches import Patch, Values, amount, check_containers, check_limits
 from .outcome import EndsInCommand
 from .record import ANNOTATION, PatchState, decode_record
@@ -27,15 +30,44 @@ def check_patch(patch: Patch, target: Target) -> None:
         raise InputError(f"workloads ({patch.ref.namespace}/{patch.ref}): {error}.") from None
 
 
-def why_left_alone(target: Target, new: Values | None, *, allow_downtime: bool) -> str | None:
+def why_left_alone(target: Target, snapshot: Snapshot, guards: Guards, new: Values | None) -> str | None:
     """`new` is None for a workload that is to get its old values back."""
+    pods = target.placed_pods(snapshot)
+    has_consent = guards.allow_downtime or (pods and all(guards.allows_downtime(snapshot, pod) for pod in pods))
     return (
-        _managed(target.controller.managers)
+        _excluded(target, snapshot)
+        or _managed(target.controller.managers)
         or (_failed_before(target, new) if new else None)
         or _no_rollout(target)
         or (_unsettled(target) if new else None)
-        or (None if allow_downtime else _outage(target))
+        or (None if has_consent else _outage(target))
     )
+
+
+def _wishes(target: Target, snapshot: Snapshot) -> list[dict[str, Wish]]:
+    """Those of its pods, and of the pods that it would make: it may have none, and no snapshot has a CronJob."""
+    of_new_pods = wishes_on(snapshot, target.ref.namespace, None) | read_wishes(target.ref, target.annotations)
+    return [of_new_pods, *(wishes_of(snapshot, pod) for pod in target.placed_pods(snapshot))]
+
+
+def _excluded(target: Target, snapshot: Snapshot) -> str | None:
+    refusal = next(filter(None, map(keeps, _wishes(target, snapshot))), None)
+    return (
+        refusal
+        and f"Its team keeps it as it is: {refusal.detail.rstrip('?')}. Ask its team, since no option lifts that"
+    )
+
+
+def out_of_hours(target: Target, snapshot: Snapshot, guards: Guards) -> str | None:
+    """A rollout starts only if it can end within its team's window, even if each step takes as long as it may."""
+    if target.ref.kind == "CronJob" or not target.replicas:
+        return None
+    steps = math.ceil(target.replicas / (target.strategy.surge + target.strategy.unavailable))
+    seconds = steps * (guards.ready_timeout + target.min_ready(guards.min_ready_seconds) + target.spec.grace_period)
+    for wishes in _wishes(target, snapshot):
+        if refusal := outside_window(wishes, snapshot.now, seconds):
+            return f"Its rollout must keep to its team's hours: {refusal.detail}"
+    return None
 
 
 def _managed(managers: Managers) -> str | None:
@@ -71,7 +103,7 @@ def _outage(target: Target) -> str | None:
         cause = "Its only pod would stop before the new one starts"
     else:
         cause = f"Its maxUnavailable lets all {target.replicas} pods stop at once"
-    return f"{cause}. Set allow_downtime to accept that outage"
+    return f"{cause}. To accept that outage, set allow_downtime, or name {full_name(target.ref)} in allow_downtime_for"
 
 
 def risk_of_loss(target: Target, snapshot: Snapshot, stored: Iterable[Hold], moved: Mapping[str, int]) -> str | None:

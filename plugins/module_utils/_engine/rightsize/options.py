@@ -35,7 +35,12 @@ class RightsizeOptions:
         if folder and restore:
             raise InputError("restore works on a cluster, so it cannot be used with output_dir.")
         patches, refs = ([], read_refs(rows)) if restore else (read_patches(rows), None)
-        guards = Guards(**{name: params[name] for name in ("allow_downtime", "min_ready_seconds", "ready_timeout")})
+        guards = Guards(
+            ready_timeout=params["ready_timeout"],
+            min_ready_seconds=params["min_ready_seconds"],
+            allow_downtime=params["allow_downtime"],
+            allow_downtime_for=frozenset(name.strip() for name in params["allow_downtime_for"] or ()),
+        )
         return cls(patches, refs, folder, guards, params["delete_emptydir_data"], params["lock_namespace"])
 
 

@@ -116,6 +116,7 @@ class Rollouts:
         patience = self.guards.ready_timeout + min_ready
         deadline, most_ready, revision = now() + patience, 0, None
         health = defaultdict(partial(Health, min_ready, can_undo=True), known)
+        early_restarts: dict[str, int] = {}  # those that each pod had when we first saw it Ready
         while (target := self.workloads.refresh(target)).still_ours(record):
             if target.revision != revision:
                 # Somebody else's change of the template starts the rollout again, with our values in it.
@@ -123,8 +124,9 @@ class Rollouts:
             new = self.workloads.pods(target)[0] if target.observed else []
             for pod in new:
                 if health[pod.uid].has_failed(pod, now()):
-                    crash = _describe_crash(pod) if health[pod.uid].can_undo else None
-                    return crash or f"Its pod {pod.name} {describe(pod)}"
+                    return _describe_failure(pod, health[pod.uid], early_restarts.get(pod.uid))
+                if pod.ready:
+                    early_restarts.setdefault(pod.uid, pod.restarts)
             if (ready := sum(pod.ready for pod in new)) > most_ready:
                 deadline, most_ready = now() + patience, ready
                 self.say(target, f"{ready} of {target.replicas} new pods are Ready")
@@ -180,6 +182,14 @@ def _runs_with(pod: Pod, values: Values) -> bool:
         and sides[setting.container][setting.side].get(setting.resource) == amount(setting, quantity)
         for setting, quantity in values.items()
     )
+
+
+def _describe_failure(pod: Pod, health: Health, early_restarts: int | None) -> str:
+    """A restart before it was first Ready did no harm, so it is not the cause."""
+    has_stopped = pod.finished or any(s.waiting or s.exit_code for s in pod.statuses if s.kind != "ephemeral")
+    if pod.restarts == early_restarts and not has_stopped:
+        return f"Its pod {pod.name} is not Ready any more"
+    return (health.can_undo and _describe_crash(pod)) or f"Its pod {pod.name} {describe(pod)}"
 
 
 def _describe_crash(pod: Pod) -> str | None:

@@ -46,7 +46,7 @@ def plan_rollout(
     refusals = [each for each in _in_turn(snapshot, disruption, pods) if not (urgent and each[1].reason in _PASSING)]
     for pod, refusal, lost_endpoint in refusals:
         # A new pod that starts first takes nothing away, except from a Service that would not select it.
-        if not surge or (lost_endpoint and not guards.allow_downtime):
+        if not surge or (lost_endpoint and not guards.allows_downtime(snapshot, pod)):
             return _explain(pod, refusal, overlap or (lost_endpoint if surge else None))
     groups = Groups(snapshot).of(pods)
     if urgent:

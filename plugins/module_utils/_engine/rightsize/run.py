@@ -11,12 +11,13 @@ from ..live.lease import PAUSED
 from ..live.rights import Right, require
 from ..live.session import Session
 from ..planning.plan import Halt
+from ..results.misspellings import check_workloads
 from ..rules.health import Health, has_proved_itself
 from ..sizing.patches import Values
 from ..sources.kinds import TO_RESIZE
 from ..sources.listing import read_cluster
 from ..wording import some
-from .obstacles import check_patch, risk_of_loss, why_left_alone
+from .obstacles import check_patch, out_of_hours, risk_of_loss, why_left_alone
 from .options import RightsizeOptions
 from .outcome import WorkloadOutcome, sentence
 from .record import ANNOTATION, Pacing, PatchState, Record, decode_record
@@ -57,6 +58,8 @@ class RightsizingRun:
             with session.cancellation, session.locked():
                 if session.dry and session.lease.paused:
                     session.warn(f"A real run would stop, since {session.lease} has the annotation {PAUSED}.")
+                if named := self._options.guards.allow_downtime_for:
+                    check_workloads(self._room.snapshot, "allow_downtime_for", named)
                 for ref in self._unfinished() if self._options.to_restore is None else ():
                     self._resume(self._find(ref), self.outcomes.setdefault(ref, WorkloadOutcome(ref)))
                 for ref in refs:
@@ -148,15 +151,17 @@ class RightsizingRun:
 
     def _plan(self, target: Target, values: Values, *, urgent: bool = False) -> Pacing | str:
         """Returns the reason if the workload must be left alone. Old values are not held to the tests of new ones."""
-        options, is_new = self._options, self._options.to_restore is None
-        if reason := why_left_alone(target, values if is_new else None, allow_downtime=options.guards.allow_downtime):
+        snapshot, options, is_new = self._room.snapshot, self._options, self._options.to_restore is None
+        if reason := why_left_alone(target, snapshot, options.guards, values if is_new else None):
             return reason
         if is_new and (name := self._workloads.vertical_autoscaler(target.ref)):
             return f"VerticalPodAutoscaler {name} sets its requests. Tune that, or set its updateMode to Off"
-        if isinstance(plan := plan_rollout(self._room.snapshot, target, options, urgent=urgent), str):
+        if isinstance(plan := plan_rollout(snapshot, target, options, urgent=urgent), str):
             return plan
         paced, lease = replace(target, strategy=plan[0]), self._session.lease
-        risk = is_new and risk_of_loss(paced, self._room.snapshot, lease.holds, lease.moved)
+        if not urgent and (reason := out_of_hours(paced, snapshot, options.guards)):
+            return reason
+        risk = is_new and risk_of_loss(paced, snapshot, lease.holds, lease.moved)
         return risk or self._room.book(paced, values) or plan[1]
 
     def _note_side_effects(self, target: Target, values: Values, outcome: WorkloadOutcome) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..cluster.pod import Pod, Ref
 from ..cluster.quantity import scaled
-from ..cluster.selectors import Raw
+from ..cluster.selectors import Labels, Raw
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec, decode_spec
 from ..cluster.workload import Controller, decode_controller
@@ -41,6 +41,7 @@ class Target:
     controller: Controller
     version: str
     template: Raw  # only to tell whether it has changed
+    annotations: Labels  # its own and its templates', of which the innermost wins
     spec: PodSpec  # of its template
     containers: Order
     values: Values
@@ -108,9 +109,10 @@ class Target:
 def decode_target(kind: str, raw: Raw) -> Target:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
     controller = decode_controller(kind, raw, metadata.get("annotations") or {})
-    template = raw
+    template, annotations = raw, dict(controller.annotations)
     for key in POD_SPEC_PATHS[kind][:-1]:
         template = template[key]
+        annotations |= (template.get("metadata") or {}).get("annotations") or {}
     containers = [(group, container) for group in GROUPS for container in template["spec"].get(group) or ()]
     replicas = controller.replicas or controller.daemons
     existing, updated, available = (status.get(key, 0) for key in (_DAEMON_COUNTS if kind == "DaemonSet" else _COUNTS))
@@ -120,6 +122,7 @@ def decode_target(kind: str, raw: Raw) -> Target:
         controller=controller,
         version=metadata.get("resourceVersion", ""),
         template=template,
+        annotations=annotations,
         spec=decode_spec(template["spec"], metadata["namespace"]),
         containers=tuple((group, container["name"]) for group, container in containers),
         values={

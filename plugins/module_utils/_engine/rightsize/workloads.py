@@ -9,7 +9,7 @@ from ..api.resources import RESOURCES
 from ..cluster.decoding import Decoder
 from ..cluster.pod import REVISION, Pod, Ref
 from ..errors import ApiError, ClusterError
-from ..live.eviction import request_eviction
+from ..live.eviction import Answer, request_eviction
 from ..sizing.patches import Values, strategic_merge
 from .outcome import EndsInCommand
 from .record import ANNOTATION, MIN_READY, Record
@@ -87,14 +87,24 @@ class Workloads:
 
     def evict(self, pods: list[Pod]) -> str | None:
         """Returns the API server's refusal and the way forward, if it refuses some for now."""
-        answers = {pod.name: request_eviction(self._api, pod) for pod in pods}
-        refused = {name: answer.message for name, answer in answers.items() if answer.verdict != "evicted"}
+        refused = {pod.name: refusal for pod in pods if (refusal := self._evict(pod))}
         if not refused:
             return None
         return EndsInCommand(
             f"{next(iter(refused.values())).rstrip('.')}. To replace its broken pods, "
             f"run: kubectl -n {pods[0].namespace} delete pod {' '.join(refused)}"
         )
+
+    def _evict(self, pod: Pod) -> str | None:
+        """Whatever the answer, a pod that has gone needs no command, which would hit its successor of the same name."""
+        try:
+            answer = request_eviction(self._api, pod)
+        except ApiError as error:
+            answer = Answer("refused", str(error))  # One rejected token must not end the recovery.
+        if answer.verdict == "evicted":
+            return None
+        metadata = (self._api.get(RESOURCES["Pod"], pod.name, pod.namespace) or {}).get("metadata", {})
+        return answer.message if metadata.get("uid") == pod.uid and not metadata.get("deletionTimestamp") else None
 
     def vertical_autoscaler(self, ref: Ref) -> str | None:
         """The name of one that sets the workload's requests. One that only recommends does not count."""

@@ -34,13 +34,16 @@ class Health:
     def taken_over(cls, pod: Pod, now: float, min_ready: float) -> Health:
         """For a pod that nobody has watched, perhaps for days, after a change that we can undo.
 
-        Its restarts so far are overlooked if it has come back, or ran for minutes before. Otherwise they all count.
+        Its restarts so far are overlooked if it has come back, or ran for minutes before. Otherwise they all count,
+        unless it has never been Ready.
         """
         has_run = not pod.is_broken(now) and (pod.ready_changed or 0) - (pod.created or now) >= STEADY_SECONDS
         if pod.restarts and (not pod.is_flapping(now) if pod.ready else has_run):
             return cls(min_ready)
         health = cls(min_ready, can_undo=True)
-        health._restarts = 0 if pod.restarts else None
+        # The kubelet sets the condition as it starts the pod, and its time changes only with its value.
+        was_ready = pod.ready or (pod.ready_changed or 0) > (pod.started or pod.created or 0) + 1
+        health._restarts = 0 if pod.restarts and was_ready else None
         return health
 
     def is_available(self, pod: Pod, now: float) -> bool:

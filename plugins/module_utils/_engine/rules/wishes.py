@@ -62,16 +62,16 @@ def wishes_of(snapshot: Snapshot, pod: Pod) -> dict[str, Wish]:
     # A ReplicaSet keeps a copy of an annotation that its Deployment has lost, so it counts only where we see no other.
     workload = snapshot.controllers.get(snapshot.workload_ref(pod)) or snapshot.controller_of(pod)
     wishes = wishes_on(snapshot, pod.namespace, workload.ref if workload else None)
-    return wishes | _read(Ref(pod.namespace, "Pod", pod.name), pod.annotations) if pod.annotations else wishes
+    return wishes | read_wishes(Ref(pod.namespace, "Pod", pod.name), pod.annotations) if pod.annotations else wishes
 
 
 def wishes_on(snapshot: Snapshot, namespace: str, workload: Ref | None) -> dict[str, Wish]:
     """Those of a workload, which may have no pods, and of its namespace."""
     wishes: dict[str, Wish] = {}
     if (around := snapshot.namespaces.get(namespace)) and around.annotations:
-        wishes |= _read(Ref(namespace, "Namespace", namespace), around.annotations)
+        wishes |= read_wishes(Ref(namespace, "Namespace", namespace), around.annotations)
     if workload and (owner := snapshot.controllers.get(workload)) and owner.annotations:
-        wishes |= _read(workload, owner.annotations)
+        wishes |= read_wishes(workload, owner.annotations)
     return wishes
 
 
@@ -118,7 +118,7 @@ def against_surge(wishes: dict[str, Wish]) -> str | None:
     return str(wishes[SURGE]) if SURGE in wishes and not wishes[SURGE].is_true else None
 
 
-def _read(holder: Ref, annotations: Labels) -> dict[str, Wish]:
+def read_wishes(holder: Ref, annotations: Labels) -> dict[str, Wish]:
     return {key: Wish(holder, key, annotations[key]) for key in _ours(annotations)}
 
 

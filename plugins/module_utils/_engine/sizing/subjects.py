@@ -21,6 +21,7 @@ from ..cluster.workload import KNOWN_OWNERS, Workload
 from ..policy.model import CRITICAL_PRIORITY
 from ..rules.groups import Groups, static_ref
 from ..rules.health import oom_killed_containers
+from ..rules.wishes import Wish, wishes_of
 from ..scheduler.model import Scheduler
 from ..wording import some
 from .container_size import Demand
@@ -111,6 +112,11 @@ class Subject:
     def budgets(self) -> list[Budget]:
         """All that cover any of its pods."""
         return sorted({budget for cover in self.covers for budget in cover}, key=lambda budget: budget.name)
+
+    @cached_property
+    def wishes(self) -> list[dict[str, Wish]]:
+        """Its team's annotations, for each of its pods that has any."""
+        return list(filter(None, (wishes_of(self.snapshot, pod) for pod in self.pods or [self.newest])))
 
     @cached_property
     def demand(self) -> dict[str, Demand]:

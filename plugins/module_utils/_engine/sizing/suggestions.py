@@ -14,6 +14,7 @@ from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.times import format_duration
+from ..rules.wishes import keeps
 from .ceilings import Ceilings
 from .container_size import (
     ENOUGH_HISTORY,
@@ -85,6 +86,8 @@ def suggest_all(snapshot: Snapshot, subjects: Iterable[Subject], scope: Scope, t
 
 def _why_not_sized(subject: Subject, scope: Scope) -> str | None:
     namespace = subject.ref.namespace
+    if refusal := next(filter(None, map(keeps, subject.wishes)), None):
+        return refusal.detail
     if (namespace == _SYSTEM or is_critical(subject.newest)) and namespace not in scope.namespaces:
         return f"the cluster depends on it, so it is sized only if namespaces names {namespace}"
     if "HorizontalPodAutoscaler" not in subject.snapshot.kinds:

@@ -10,7 +10,7 @@ from ...cluster.snapshot import Snapshot
 from ...sizing.subjects import Subject
 from ...utilization.load import NodeLoad
 from ..findings import Problem
-from . import availability, declared, measured
+from . import availability, declared, measured, teams
 
 WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "oom-killed": measured.oom_killed,
@@ -30,6 +30,8 @@ WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "missing-budget": availability.missing_budget,
     "missing-readiness-probe": availability.missing_readiness_probe,
     "released-pod": availability.released_pod,
+    "unreadable-annotation": teams.unreadable_annotation,
+    "restricted-by-team": teams.restricted_by_team,
     "replicas-on-one-node": availability.replicas_on_one_node,
     "replicas-in-one-zone": availability.replicas_in_one_zone,
 }
@@ -48,7 +50,7 @@ ON_REQUEST = frozenset({"unbounded-ephemeral-storage"})
 INFO_ON_REQUEST = frozenset({"unbounded-empty-dir"})
 # Their remedy is a change to the pod's own resources or volumes.
 OF_THE_TEMPLATE = frozenset(
-    name for name, check in WORKLOAD_CHECKS.items() if check.__module__ != availability.__name__
+    name for name, check in WORKLOAD_CHECKS.items() if check.__module__ in (declared.__name__, measured.__name__)
 )
 NEED_USE = frozenset({"memory-near-limit", "use-above-request", "use-below-request"})
 NEED_BUDGETS = frozenset(
