@@ -155,7 +155,7 @@ def test_workloads_are_patched_once_and_can_be_restored_later(lab):
     assert outcomes(done) == {"web": "patched", "single": "skipped", "db": "patched", "agent": "patched"}, done
     assert running(lab) == {"web": ["300m"], "single": ["100m"], "db": ["300m"] * 2, "agent": ["300m"] * 2}
     assert not seen.downtime
-    assert "the next helm upgrade" in done["warnings"][0]
+    assert sum("the next helm upgrade" in warning for warning in done["warnings"]) == 1
     patched = lab.get(f"{APPS}/deployments/web")["spec"]["template"]["spec"]
     assert [each["name"] for each in patched["initContainers"]] == ["first", "second"]
     assert not run(lab, rows, **account)["changed"]
