@@ -78,6 +78,6 @@ argument_specs:
             path starts where Ansible was started.
         type: path
       rightsize_report_formats:
-        description: Any of V(html), V(json), V(csv) and V(markdown). Defaults to all four.
+        description: Any of V(html), V(json), V(csv), V(markdown) and V(prometheus). Defaults to all five.
         type: list
         elements: str

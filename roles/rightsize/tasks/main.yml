@@ -56,13 +56,10 @@
         role: rightsize
       register: __rightsize_summary
 
-    # A report describes a run and is no part of it: it is written in check mode too, and never counts as a change.
-    - name: Write the report
-      when: __rightsize_settings.report_folder is truthy
-      evenkeel.k8s.private_report:
-        role: rightsize
-      check_mode: false
-      diff: false
+    - name: Report the run
+      ansible.builtin.import_tasks: ../../rebalance/tasks/report.yml
+      vars:
+        __evenkeel_role: rightsize
 
     # Ansible publishes nothing from a task that fails, so this is a task of its own.
     - name: Fail the job
