@@ -329,6 +329,10 @@ releases:
           warn of each kind that they may not list. ``examples/rbac/reader.yml`` gives those rights.
         - >-
           modules - the Python client must be ``kubernetes>=36.0.2,<38``.
+        - >-
+          k8s_deschedule, k8s_drain, k8s_rightsize - they fail if they may not list namespaces, since a team's
+          annotations could be there. Grant ``list`` and ``watch`` on namespaces, as the accounts in ``examples/rbac``
+          have them.
       minor_changes:
         - >-
           k8s_deschedule, k8s_drain - a surge that is only being watched takes no slot of ``max_in_flight``.

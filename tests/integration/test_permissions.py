@@ -7,12 +7,11 @@ from tests.builder import Cluster
 from tests.integration.faults import FOND, LEASES, attempt, hot_cluster, lease, load
 from tests.policies import TAINTS
 
-NEEDED = ["nodes", "pods", "deployments", "replicasets", "statefulsets", "poddisruptionbudgets"]
+NEEDED = ["nodes", "pods", "deployments", "replicasets", "statefulsets", "poddisruptionbudgets", "namespaces"]
 OPTIONAL = [
     "csinodes",
     "daemonsets",
     "jobs",
-    "namespaces",
     "persistentvolumeclaims",
     "persistentvolumes",
     "priorityclasses",

@@ -60,6 +60,8 @@ def test_a_placeholder_on_the_node_needs_no_other_place():
     c = cluster("a")
     c.deployment("spare", on={"a": 2}, priority=-10)
     assert ways(c) == [("spare", "evict")] * 2
+    c.node("b")
+    assert ways(c) == [("spare", "surge")] * 2
 
 
 def parked(strategy):

@@ -45,6 +45,7 @@ def test_a_primary_goes_after_a_replica_on_its_node_since_the_operator_waits_for
 def test_a_database_of_one_instance_has_downtime_whoever_runs_it():
     CloudNativePG(c := cluster(), "a")
     assert blockers(c) == ["single replica"]
+    assert "only if there is a replica" in drain(c, allow_downtime=True).blockers[0].refusal.detail
 
 
 def test_a_storage_agent_goes_after_the_pods_that_may_use_it():
@@ -61,7 +62,43 @@ def test_an_unknown_agent_whose_budget_is_gone_has_been_let_go():
     for node in "abc":
         operated(c, f"agent-{node}", node, spec={"restartPolicy": "Never"})
     c.budget("agent-b", min_available=1)
+    assert ways(c) == [("agent-a", "finish")]
+    c.budget("agent-c", min_available=1)
     assert ways(c) == [("agent-a", "hand_over")]
+
+
+def test_work_that_runs_once_is_waited_for_although_its_budget_would_let_it_go():
+    c = cluster()
+    operated(c, "workflow", "abc", spec={"restartPolicy": "Never"})
+    c.budget("workflow", min_available=1)
+    assert ways(c) == [("workflow", "finish")]
+
+
+def test_singletons_of_different_custom_resources_do_not_answer_for_each_other():
+    c = cluster()
+    for name, node in (("wiki", "a"), ("mail", "b")):
+        operated(c, name, node)[0]["metadata"]["labels"]["team"] = "it"
+    c.budget("it", min_available=1, selector={"team": "it"})
+    assert blockers(c) == ["single replica"]
+
+
+@pytest.mark.parametrize("operator", [CloudNativePG, Zalando])
+def test_the_primary_of_two_instances_becomes_the_only_replica_and_so_needs_consent(operator):
+    operator(c := cluster(), "ab")
+    assert "after the switchover it is the only replica" in drain(c).blockers[0].refusal.detail
+    assert [method for _, method in ways(c, allow_downtime=True)] == ["hand_over!"]
+
+
+@pytest.mark.parametrize("second", [True, False], ids=["two budgets", "from Helm"])
+def test_a_budget_that_no_operator_will_open_is_not_waited_for(second):
+    c = cluster()
+    operated(c, "db", "abc")
+    budget = c.budget("db", min_available=3)
+    if second:
+        c.budget("all", min_available=1, selector={"app": "db"})
+    else:
+        budget["metadata"]["annotations"] = {"meta.helm.sh/release-name": "db"}
+    assert blockers(c) == ["disruption budget"]
 
 
 def test_a_rebalancing_hands_over_only_a_pod_that_migrates():

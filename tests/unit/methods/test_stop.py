@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builder import HOSTNAME, anti_affinity, writes_to
+from tests.builder import HOSTNAME, anti_affinity, owned, writes_to
 from tests.lab.operators import CloudNativePG, Rook
 from tests.unit.methods.drains import blockers, cluster, drain, ways
 
@@ -115,3 +115,19 @@ def test_singletons_under_their_teams_budget_still_need_consent():
         c.statefulset(name, on={node: 1}, claim="data", local=True, labels={"team": "it"})
     c.budget("it", max_unavailable=1, selector={"team": "it"})
     assert blockers(c, returns=True) == ["goes down with its node"]
+
+
+@pytest.mark.parametrize(("on", "nodes"), [("aabc", "a"), ("abcd", "ab")])
+def test_pods_that_stay_are_held_against_their_operators_budget_since_no_eviction_is(on, nodes):
+    c = cluster()
+    for number, node in enumerate(on):
+        made = c.deployment(f"store-{number}", on={node: 1}, spec=writes_to("/srv/data"), labels={"role": "store"})
+        owned(made.owner, "example.test/v1", "Store", "store")
+    owned(c.budget("store", max_unavailable=1, selector={"role": "store"}), "example.test/v1", "Store", "store")
+    assert len(blockers(c, nodes, returns=True)) == 2
+    assert [method for _, method in ways(c, "c", returns=True)] == ["stop"]
+
+
+def test_rooks_daemons_on_two_nodes_are_refused_beforehand():
+    Rook(c := cluster(), "abc")
+    assert blockers(c, "ab", returns=True) == ["too many nodes at once"] * 2

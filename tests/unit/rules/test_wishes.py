@@ -88,6 +88,12 @@ def test_a_drain_waits_for_a_window_that_opens_before_its_timeout():
     assert blockers(c, timeout=599, allow_downtime_for=["default"]) == ["outside its window"]
 
 
+def test_consent_to_downtime_lifts_no_window_that_cannot_be_read():
+    assert blockers(shop({"evenkeel/window": "22:00-06:00"}), allow_downtime_for=["default"]) == [
+        "unreadable annotation"
+    ]
+
+
 def test_a_window_hides_no_other_cause():
     c = shop({"evenkeel/window": "12:10-13:00 UTC"}, on={"a": 1}, strategy="Recreate")
     assert blockers(c) == ["single replica"]
@@ -108,6 +114,8 @@ def test_no_cordon_sets_an_operator_to_work_before_the_window():
         ({"evenkeel/exlude": "true"}, "did you mean evenkeel/exclude?"),
         ({"evenkeel.io/window": "22:00-06:00 UTC"}, "did you mean evenkeel/window?"),
         ({"evenkeel/allow_downtime": "true"}, "did you mean evenkeel/allow-downtime?"),
+        ({"evenkeel-exclude": "true"}, "did you mean evenkeel/exclude?"),
+        ({"k8s.evenkeel.io/maintenance-window": "x"}, "did you mean evenkeel/window?"),
         ({"Evenkel/surge": "false"}, "did you mean evenkeel/surge?"),
         ({"events.example.test/exclude": "true", "evenkeel/audit-ignore": "x", "evenkeel/owner": "shop"}, None),
     ],

@@ -8,6 +8,10 @@ from .pod import Owner
 from .selectors import Raw, Selector, label_selector
 from .workload import decode_owner
 
+_APPLIED = frozenset(
+    {"kubectl.kubernetes.io/last-applied-configuration", "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"}
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Budget:
@@ -25,6 +29,7 @@ class Budget:
     current: bool  # its status reflects its spec
     frees_unready: bool  # unhealthyPodEvictionPolicy is AlwaysAllow
     owner: Owner | None = None
+    applied: bool = False  # by kubectl, Helm or Argo CD, so that a person keeps it
     fault: str | None = None  # why its controller cannot count its pods, so that it allows nothing
 
     @property
@@ -54,5 +59,6 @@ def decode_budget(raw: Raw) -> Budget:
         current=bool(status) and int(status.get("observedGeneration") or 0) >= generation,
         frees_unready=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         owner=decode_owner(metadata),
+        applied=not _APPLIED.isdisjoint(metadata.get("annotations") or ()),
         fault=next((c.get("message") or c["reason"] for c in conditions if c.get("reason") == "SyncFailed"), None),
     )

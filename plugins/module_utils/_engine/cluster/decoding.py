@@ -65,7 +65,7 @@ _DECODERS: dict[str, Callable[[Raw], Object]] = {
 }
 
 _ANNOTATIONS = (
-    *("ev", "Ev", "EV"),  # ours, and their near misses
+    *("ev", "Ev", "EV", "k8s.ev"),  # ours, and their near misses
     "descheduler.alpha.kubernetes.io/",
     "cluster-autoscaler.kubernetes.io/",
     "karpenter.sh/",

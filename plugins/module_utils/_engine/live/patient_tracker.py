@@ -128,6 +128,9 @@ class PatientTracker(MoveTracker):
         if self._eviction and (doubt := self._eviction.doubt):
             yield self._end(Happened.IN_DOUBT, now, doubt.message)
         else:
+            if self._eviction and acts_on_request(self.move.pod):
+                refusal = refusal._replace(detail=f"{refusal.detail}; its operator was asked, and may yet remove it")
+                self._cluster.session.warn(f"The operator of {self.move.pod} was asked, and may yet remove it.")
             # The booking stands only where no watch has shown the pod since.
             if (booked := self._snapshot.pods.get(self.move.pod.uid)) and booked.terminating and not booked.deleted:
                 self._snapshot.put(self.move.pod)

@@ -81,7 +81,7 @@ class MoveTracker(ABC):
 
     def _note_what_exists(self) -> None:
         """A pod that exists before the first step is not the replacement."""
-        self._known = {pod.uid for pod in self._siblings()}
+        self._known = {pod.uid for pod in self._successors()}
         self._victims = set(self._scene.preempted)  # those that are not this move's, or that it has told of
 
     def observe(self, now: float) -> Iterator[Event]:
@@ -225,8 +225,12 @@ class MoveTracker(ABC):
     def _siblings(self) -> list[Pod]:
         return self._snapshot.siblings(self.move.pod.owner.ref) if self.move.pod.owner else []
 
+    def _successors(self) -> list[Pod]:
+        """The pods among which its replacement will be."""
+        return self._siblings()
+
     def _find_replacement(self) -> bool:
-        self._found = next(filter(self._could_follow, self._siblings()), None)
+        self._found = next(filter(self._could_follow, self._successors()), None)
         if self._found:
             self._claimed.add(self._found.uid)
             # The prediction holds its room until the real pod has a node, but the workload has only one of the two.

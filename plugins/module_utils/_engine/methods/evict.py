@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..cluster.pod import Pod
 from ..cluster.workload import is_custom
 from ..live.eviction import Answer, Eviction
@@ -9,8 +11,9 @@ from ..live.tracker import MoveTracker
 from ..planning.disruption import Disruption, first_refusal
 from ..planning.ledger import Ledger
 from ..planning.method import Method
-from ..planning.moves import DEFAULT_METHOD, Placement
+from ..planning.moves import DEFAULT_METHOD, Event, Placement
 from ..planning.placement import Goal, PlacementPredictor
+from ..rules.health import describe
 from ..rules.reasons import Reason, Refusal
 from ..strategies.base import Binds, Veto
 from .surge import Surge
@@ -115,3 +118,15 @@ class EvictionTracker(MoveTracker):
 
     def answer(self) -> Answer | None:
         return self._eviction.conclude() if self._eviction else None
+
+    def _judge(self, now: float) -> Iterator[Event]:
+        """A pod that could not start has cost nothing, so there is no wait for a replacement with the same trouble."""
+        old, new = self.move.pod, self._replacement
+        if new and not self.move.costs_a_pod and _cannot_start(old) & _cannot_start(new):
+            yield from self._fail(now, f"its replacement {new.name} on {new.node} {describe(new)}")
+        else:
+            yield from super()._judge(now)
+
+
+def _cannot_start(pod: Pod) -> set[str | None]:
+    return {status.waiting for status in pod.statuses} - {None, "ContainerCreating", "PodInitializing"}

@@ -5,27 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..cluster.pod import IN_PROGRESS, Pod
+from ..cluster.workload import is_custom
 from ..live.patient_tracker import PatientTracker
 from ..planning.admission import Admission
 from ..planning.disruption import first_refusal
 from ..planning.ledger import Ledger
-from ..planning.moves import Event, Happened, Placement, Turn
+from ..planning.moves import Event, Placement, Turn
 from ..planning.placement import Goal, PlacementPredictor
 from ..rules.operators import (
     acts_on_request,
     answers_for,
     awaited_operator,
     holds_back,
+    is_agent,
     is_guarded,
     migrates,
-    operators_budgets,
     peers_of,
+    switches_over,
 )
 from ..rules.reasons import Reason, Refusal
 from .evict import Evict
 
-# The seconds for which an operator gets to replace a pod that it may not need to replace.
-_GLANCE = 15.0
+_PAIR = Refusal(
+    Reason.ONLY_ENDPOINT,
+    "after the switchover it is the only replica, which a Service relies on; a third instance or allow_downtime lets "
+    "it move",
+)
+_WOULD_BE_KILLED = Refusal(Reason.OTHER_METHOD, "its eviction would start no migration")
 _MIGRATING = Refusal(Reason.ALREADY_MOVING, "an eviction of it is running in the background")
 
 
@@ -45,7 +51,7 @@ class HandOver(Evict):
         return Turn.WAITS if holds_back(self._snapshot, pod) and not acts_on_request(pod) else Turn.FIRST
 
     def is_replaced(self, pod: Pod) -> bool:
-        return migrates(pod) or not pod.spec.runs_once
+        return migrates(pod) or not (pod.spec.runs_once or is_agent(self._snapshot, pod))
 
     def causes_downtime(self, pod: Pod) -> bool:
         """An operator that holds a primary back will hand its role to another pod first."""
@@ -54,9 +60,12 @@ class HandOver(Evict):
             return True
         if migrates(pod) or rules.is_down(pod):
             return False
+        if pod.spec.runs_once:
+            # Its own budget has let it go, unless that has come to cover other pods too.
+            return bool(snapshot.services_of(pod) or (snapshot.budgets_of(pod) and not is_guarded(snapshot, pod)))
         if snapshot.workload(pod).replicas <= 1:
-            return not answers_for(snapshot, pod) or (pod.spec.runs_once and bool(snapshot.services_of(pod)))
-        return not holds_back(snapshot, pod) and bool(snapshot.service_relying_on(pod))
+            return not answers_for(snapshot, pod)
+        return bool(snapshot.service_relying_on(pod)) and not switches_over(snapshot, pod)
 
     def check(self, pod: Pod, ledger: Ledger) -> Refusal | None:
         rules, workload = self._disruption, self._snapshot.workload(pod)
@@ -67,14 +76,15 @@ class HandOver(Evict):
         if refusal := refusal or rules.check_replacement(pod, workload):
             return refusal
         if self.causes_downtime(pod) and (refusal := rules.check_downtime(pod, workload, ledger)):
-            return refusal
+            is_a_pair = refusal.reason is Reason.ONLY_ENDPOINT and holds_back(self._snapshot, pod)
+            return _PAIR if is_a_pair else refusal
         if rules.is_down(pod):
             return rules.check_broken(pod, workload, ledger)
         return first_refusal(
             lambda: rules.check_workload(pod, workload, ledger),
             lambda: rules.check_holds(pod, workload),
             lambda: rules.check_services(pod, ledger),
-            lambda: None if operators_budgets(self._snapshot, pod) else rules.check_budget(pod, ledger),
+            lambda: rules.check_budget_beside_its_operator(pod, ledger),
         )
 
     def predict(
@@ -88,8 +98,13 @@ class HandOver(Evict):
         if not migrates(pod) or holds_back(self._snapshot, pod) or not (answer := admission.eviction_answer(pod)):
             return None
         if answer.granted:
-            return Refusal(Reason.OTHER_METHOD, "its eviction would start no migration")
+            return _WOULD_BE_KILLED
         return None if answer.starts_a_migration else Refusal(Reason.EVICTION_REFUSED, answer.message)
+
+    def explain(self, own: Refusal, later: Refusal) -> Refusal:
+        if own is _WOULD_BE_KILLED:
+            return later._replace(detail=f"{own.detail}, so {later.detail}")
+        return super().explain(own, later)
 
     def waits_for(self, pod: Pod) -> str | None:
         return "its migration" if migrates(pod) else awaited_operator(self._snapshot, pod)
@@ -98,16 +113,13 @@ class HandOver(Evict):
 class HandOverTracker(PatientTracker):
     """The move has ended when the pod is gone and its group is whole again."""
 
-    def _siblings(self) -> list[Pod]:
+    def _successors(self) -> list[Pod]:
         """A workload's only pod may come back under another owner."""
-        own = super()._siblings()
-        return own + peers_of(self._snapshot, self.move.pod) if self._was_alone else own
+        old, own = self.move.pod, super()._successors()
+        if not self._was_alone or not is_custom(old.owner_kind):
+            return own
+        return own + [pod for pod in peers_of(self._snapshot, old) if pod.name == old.name or pod.labels == old.labels]
 
     def _judge(self, now: float) -> Iterator[Event]:
-        if self._gone_at is None:
-            return
-        is_spare = self._was_alone and not self.move.downtime and not self._snapshot.controller_of(self.move.pod)
-        if is_spare and not self._found_at and not migrates(self.move.pod) and now - self._gone_at > _GLANCE:
-            yield self._end(Happened.REMOVED, now, "its operator has not replaced it")
-        else:
+        if self._gone_at is not None:
             yield from super()._judge(now)

@@ -13,7 +13,7 @@ from ..planning.moves import Event, Happened, Move, Turn
 from ..rules.data import host_path_losses
 from ..rules.going_down import GoingDown
 from ..rules.groups import Group
-from ..rules.operators import awaited_operator, holds_back, operators_budgets
+from ..rules.operators import awaited_operator, operators_budgets, switches_over
 from ..rules.reasons import WAIT, Refusal
 from ..scheduler.preemption import Preemption
 
@@ -46,8 +46,8 @@ class Stop(Method):
 
     def stays(self, pod: Pod) -> bool:
         """Members of one group go down together, since the first would be missed for as long as the others took."""
-        going, groups = self._going(pod), self._groups(self._judge(with_consent=True), pod)
-        if self._is_tied(pod) or any(len(group.among(going)) > 1 for group in groups):
+        going, groups = self._going(pod), self._judge(with_consent=True).groups_of([pod])
+        if self._is_tied(pod) or any(len(g.among(going)) > 1 for g in groups if not self._is_its_operators(g, pod)):
             return True
         return self._would_displace(pod)
 
@@ -63,7 +63,7 @@ class Stop(Method):
         if refusal := self._cannot_be_spared(pod, with_consent=True):
             # Whether waiting helps depends on the members that are down, which the validator looks at.
             return refusal._replace(passes=False)
-        return rules.check_budget(pod, ledger) if stays or not operators_budgets(snapshot, pod) else None
+        return rules.check_budget(pod, ledger) if stays else rules.check_budget_beside_its_operator(pod, ledger)
 
     def waits_for(self, pod: Pod) -> str | None:
         return awaited_operator(self._snapshot, pod)
@@ -107,15 +107,20 @@ class Stop(Method):
         return GoingDown(self._snapshot, self._guards.min_ready_seconds, consent)
 
     def _groups(self, judge: GoingDown, pod: Pod) -> list[Group]:
-        """An operator speaks for its own budgets, and for a role that it will hand to another pod first."""
-        theirs = {budget.name for budget in operators_budgets(self._snapshot, pod)}
-        has_a_successor = holds_back(self._snapshot, pod) and self._snapshot.workload(pod).replicas > 1
+        """When we ask for the eviction, its operator answers for its budgets on one node, and for a primary's role."""
+        groups, going = judge.groups_of([pod]), self._going(pod)
+        if self.stays(pod):
+            return groups
+        has_a_successor = switches_over(self._snapshot, pod)
         return [
             group
-            for group in judge.groups_of([pod])
-            if not (group.is_budget and group.ref.name in theirs)
+            for group in groups
+            if not (self._is_its_operators(group, pod) and len({each.node for each in group.among(going)}) <= 1)
             and not (group.is_service and group.size == 1 and has_a_successor)
         ]
+
+    def _is_its_operators(self, group: Group, pod: Pod) -> bool:
+        return group.is_budget and group.ref.name in {budget.name for budget in operators_budgets(self._snapshot, pod)}
 
     def _going(self, pod: Pod) -> list[Pod]:
         nodes, now = self._snapshot.nodes, self._snapshot.now

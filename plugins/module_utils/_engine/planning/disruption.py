@@ -13,7 +13,7 @@ from ..policy.model import Evictor, Migration
 from ..rules.groups import Groups, may_be_down
 from ..rules.health import is_settling, is_stuck
 from ..rules.marks import mark_on
-from ..rules.operators import is_guarded
+from ..rules.operators import is_guarded, never_lets_go, operators_budgets
 from ..rules.placeholders import is_placeholder
 from ..rules.reasons import WAIT, Reason, Refusal
 from ..rules.wishes import keeps, outside_window, wishes_of
@@ -64,7 +64,11 @@ class Disruption:
         """Whether a drain removes it without a thought for a replacement: none will come, or none is needed."""
         if not self.drains(pod):
             return False
-        return self.snapshot.is_orphan(pod) or is_placeholder(self.snapshot, pod)
+        return self.snapshot.is_orphan(pod) or self._has_lost_its_purpose(pod)
+
+    def _has_lost_its_purpose(self, pod: Pod) -> bool:
+        """A placeholder that fits elsewhere moves as any pod does, in case it has real work after all."""
+        return is_placeholder(self.snapshot, pod) and not self.scheduler.feasible(self.snapshot.replacement(pod))
 
     def is_down(self, pod: Pod) -> bool:
         """Whether losing it costs nothing. One that has never started is worth a wait, but not a drain's."""
@@ -85,7 +89,7 @@ class Disruption:
             return True
         if _is_job(pod):
             return pod.has_started and not pod.finished
-        if self.drains(pod) and is_placeholder(self.snapshot, pod):
+        if self.drains(pod) and self._has_lost_its_purpose(pod):
             return False
         alone = self.snapshot.workload(pod).replicas <= 1 or bool(self.snapshot.service_relying_on(pod))
         return pod.active and alone and not self.is_down(pod)
@@ -272,6 +276,16 @@ class Disruption:
             detail = f"the budget {budget.name} is not met, and so keeps even a pod that is not Ready"
             return Refusal(Reason.UNHEALTHY_UNDER_BUDGET, detail)
         return Refusal(Reason.BUDGET, f"the budget {budget.name} allows no disruption")
+
+    def check_budget_beside_its_operator(self, pod: Pod, ledger: Ledger) -> Refusal | None:
+        """For a method that waits until an operator opens its budget."""
+        is_theirs = operators_budgets(self.snapshot, pod)
+        if is_theirs and not never_lets_go(self.snapshot, pod):
+            return None
+        refusal = self.check_budget(pod, ledger)
+        if refusal and len(self.snapshot.budgets_of(pod)) == len(is_theirs) == 1:
+            return refusal._replace(detail=f"{refusal.detail}, and its operator opens it only if there is a replica")
+        return refusal
 
     def will_pass(self, pod: Pod, refusal: Refusal) -> bool:
         """Whether a drain waits for it: the pod's groups are on their way to health, and have no member that is not."""

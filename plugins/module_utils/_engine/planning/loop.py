@@ -14,8 +14,8 @@ from .state import Polled, SteeringOff
 
 # How often a move is prepared and validated again before it is put off.
 _ATTEMPTS = 4
-# In seconds. It only bounds one call of `poll`.
-_LONGEST_WAIT = 3600.0
+# In seconds. It only bounds one call of `poll`, and is long so that a simulation skips any wait in a few calls.
+_LONGEST_WAIT = 365 * 86400.0
 _MOMENT = 2.0
 _VANISHED = Refusal(Reason.CLUSTER_CHANGED, "it went away by itself")
 _RATE_LIMIT = "a rate limit"

@@ -116,11 +116,11 @@ class Planner:
             yield Wait.FOR_THE_CLUSTER
             return True
         # The check goes on, to find all that is in the way. A real drain that has failed takes down no further pod.
-        if later and (len(later) == len(left) or not self.guards.waits):
+        undone = (move for move, result in self.plan.results.items() if result.outcome in ("rolled_back", "refused"))
+        has_failed = len(later) < len(left) or any(move.pod.uid in self.snapshot.pods for move in undone)
+        if later and not (has_failed and self.guards.waits):
             self.state.apply(Turn(turn + 1))
             return True
-        for kept in later:
-            self._keep(kept._replace(refusal=_NOT_ITS_TURN))
         return False
 
     @property
@@ -146,6 +146,9 @@ class Planner:
 
     def conclude(self) -> None:
         """Say what is left, for a run that has not finished its job."""
+        for kept in list(self.plan.kept.values()) if self.guards.draining else ():
+            if self.strategies[0].methods.comes_later(kept.pod, self.history.turn):
+                self._keep(kept._replace(refusal=_NOT_ITS_TURN))
         if self.plan.stopped:
             self._list_the_rest()
         elif limit := next((kept.refusal for kept in self._refused if kept.refusal.reason is Reason.LIMIT), None):

@@ -58,12 +58,13 @@ class GoingDown:
 
     def _too_many(self, group: Group, lost: list[Pod]) -> Refusal | None:
         """For more members than even a healthy group could spare: the end of the refusal, unless they may go anyway."""
-        if group.is_budget:
+        on_several_nodes = len({pod.node for pod in lost}) > 1 and not group.per_node
+        if group.is_budget and not (on_several_nodes and group.could_spare(1)):
             needs = f": it needs {group.needs} of its {count(group.size, 'pod')}"
             if group.ref.name in {budget.name for budget in operators_budgets(self._snapshot, lost[0])}:
                 return Refusal(Reason.OPERATOR, f"{needs}, until its operator changes it", passes=True)
             return Refusal(Reason.BUDGET, f"{needs}. Add a replica, or change the budget")
-        if len({pod.node for pod in lost}) > 1 and not group.per_node:
+        if on_several_nodes:
             return Refusal(Reason.SAME_BATCH, " at once. Take those nodes one after the other")
         if self._may_have_downtime(group, lost):
             return None

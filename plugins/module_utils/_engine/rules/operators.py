@@ -18,6 +18,8 @@ _ROLLS = frozenset({"StrimziPodSet"})
 # Owners whose pod never ends although its restartPolicy is Never, and may go whenever no budget covers it.
 # Longhorn: instance_manager_controller.go. GitHub's runner controller: resourcebuilder.go.
 _LETS_GO = frozenset({"InstanceManager", "AutoscalingListener"})
+# The label of a primary whose budget never opens unless it has a replica. CloudNativePG: poddisruptionbudget.go.
+_NEEDS_A_REPLICA = "cnpg.io/instanceRole"
 
 
 def migrates(pod: Pod) -> bool:
@@ -37,8 +39,10 @@ def operator_of(snapshot: Snapshot, pod: Pod) -> Ref | None:
 
 def is_operators(snapshot: Snapshot, budget: Budget, pod: Pod) -> bool:
     """Whether a budget over this pod is kept by an operator, which changes it as it sees fit."""
-    if (budget.owner and is_custom(budget.owner.ref.kind)) or is_custom(pod.owner_kind):
+    if budget.owner and is_custom(budget.owner.ref.kind):
         return True
+    if budget.applied or is_custom(pod.owner_kind):
+        return not budget.applied
     # A label that the template lacks is a role, which somebody moves from pod to pod.
     template = snapshot.template_of(pod)
     if not template or not template.labels:
@@ -61,28 +65,73 @@ def awaited_operator(snapshot: Snapshot, pod: Pod) -> str | None:
     return "its operator to let it go" if acts_on_request(pod) or holds_back(snapshot, pod) else None
 
 
+def never_lets_go(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether its budgets keep it whatever its operator does."""
+    budgets = snapshot.budgets_of(pod)
+    if len(budgets) > 1:
+        return not all(budget.owner for budget in budgets)
+    return _NEEDS_A_REPLICA in pod.labels and snapshot.workload(pod).replicas <= 1
+
+
+def switches_over(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether its operator will give its role to a sibling, and no Service will then be left to rely on it.
+
+    Of two instances, the one that stops being the primary becomes the only replica.
+    """
+    siblings = [other for other in snapshot.workload(pod).pods if other.uid != pod.uid and other.active]
+    if not (siblings and holds_back(snapshot, pod)):
+        return False
+    return len(siblings) > 1 or not snapshot.service_relying_on(siblings[0])
+
+
 def is_guarded(snapshot: Snapshot, pod: Pod) -> bool:
-    """Whether its operator decides when it may go, or has decided already by deleting its budget."""
-    if acts_on_request(pod) or pod.owned_by(_LETS_GO) or operators_budgets(snapshot, pod):
+    """Whether its operator decides when it may go, or has decided already by deleting its budget.
+
+    A pod that runs once has work to lose, so a budget that it shares says too little.
+    """
+    if acts_on_request(pod) or is_agent(snapshot, pod):
         return True
-    if snapshot.budgets_of(pod):
-        return _shares_a_budget(snapshot, pod)
+    if pod.spec.runs_once:
+        return _has_its_own_budget(snapshot, pod)
+    if operators_budgets(snapshot, pod):
+        return True
+    if budgets := set(snapshot.budgets_of(pod)):
+        return any(budgets & set(snapshot.budgets_of(other)) for other in _partners(snapshot, pod))
     is_cordoned = snapshot.nodes[pod.node].cordoned
-    return is_cordoned and any(operators_budgets(snapshot, other) for other in peers_of(snapshot, pod))
+    return is_cordoned and any(operators_budgets(snapshot, other) for other in _partners(snapshot, pod))
+
+
+def is_agent(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether its operator runs one such pod for each node, each under a budget of its own until that is cordoned."""
+    if pod.owned_by(_LETS_GO):
+        return True
+    if not is_custom(pod.owner_kind) or pod.claims or not any(key[0] == pod.namespace for key in snapshot.budgets):
+        return False
+    if snapshot.services_of(pod) or snapshot.workload(pod).replicas > 1:
+        return False
+    everyone = [pod, *(other for other in peers_of(snapshot, pod) if other.active and other.node)]
+    nodes, open_nodes = {each.node for each in everyone}, {node.name for node in snapshot.nodes if not node.refusal}
+    is_of_its_node = bool(pod.spec.written_host_paths) or (len(nodes) > 2 and open_nodes <= nodes)
+    serving = [each for each in everyone if not snapshot.nodes[each.node].cordoned]
+    are_guarded = bool(serving) and all(_has_its_own_budget(snapshot, each) for each in serving)
+    return is_of_its_node and 1 < len(nodes) == len(everyone) and are_guarded
 
 
 def answers_for(snapshot: Snapshot, pod: Pod) -> bool:
     """For a workload's only pod: whether its operator has others that do its work, so that it is no single replica."""
-    if not is_guarded(snapshot, pod):
-        return False
-    return migrates(pod) or _shares_a_budget(snapshot, pod) or not snapshot.services_of(pod)
+    return migrates(pod) or is_agent(snapshot, pod) or (is_guarded(snapshot, pod) and bool(_partners(snapshot, pod)))
 
 
-def _shares_a_budget(snapshot: Snapshot, pod: Pod) -> bool:
-    """With pods of other workloads of its operator, as each of Rook's daemons does."""
-    budgets = set(snapshot.budgets_of(pod))
-    others = (other for other in peers_of(snapshot, pod) if other.owner != pod.owner)
-    return snapshot.workload(pod).replicas <= 1 and any(budgets & set(snapshot.budgets_of(other)) for other in others)
+def _has_its_own_budget(snapshot: Snapshot, pod: Pod) -> bool:
+    budgets = operators_budgets(snapshot, pod)
+    return bool(budgets) and all(len(snapshot.placed.select(b.namespace, b.selector)) <= 1 for b in budgets)
+
+
+def _partners(snapshot: Snapshot, pod: Pod) -> list[Pod]:
+    """For a workload's only pod, its peers under the very same custom resource, as each of Rook's daemons has."""
+    if snapshot.workload(pod).replicas > 1 or not (operator := operator_of(snapshot, pod)):
+        return []
+    return [other for other in peers_of(snapshot, pod) if operator_of(snapshot, other) == operator and other.active]
 
 
 def peers_of(snapshot: Snapshot, pod: Pod) -> list[Pod]:

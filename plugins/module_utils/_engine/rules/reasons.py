@@ -169,7 +169,7 @@ class Reason(Enum):
     # Something has gone wrong before.
     HELD = _Row("held", _LIFT_THE_HOLD)
     ROLLED_BACK = _Row("rolled back", _LIFT_THE_HOLD)
-    EVICTION_REFUSED = _Row("eviction refused")
+    EVICTION_REFUSED = _Row("eviction refused", "Mend what the refusal names, or have its team remove the pod.")
     USELESS_LANDING = _Row("useless landing")
 
     # It is in no state to move.

@@ -5,6 +5,7 @@ What cannot be read keeps the pod, since whoever wrote it meant something by it.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
@@ -87,12 +88,11 @@ def every_wish(snapshot: Snapshot) -> list[Wish]:
 
 def keeps(wishes: dict[str, Wish], *, is_named: bool = False) -> Refusal | None:
     """Why the pod is not to be disturbed at any time. `is_named` is for a drain whose allow_downtime_for names it."""
-    if is_named:
-        return None
     for wish in wishes.values():
         if fault := wish.fault:
             return Refusal(Reason.UNREADABLE_WISH, f"{wish}, {fault}")
-    return Refusal(Reason.EXCLUDED, str(wishes[EXCLUDE])) if EXCLUDE in wishes and wishes[EXCLUDE].is_true else None
+    is_excluded = EXCLUDE in wishes and wishes[EXCLUDE].is_true and not is_named
+    return Refusal(Reason.EXCLUDED, str(wishes[EXCLUDE])) if is_excluded else None
 
 
 def outside_window(wishes: dict[str, Wish], now: float, seconds: float, patience: float = 0) -> Refusal | None:
@@ -128,9 +128,8 @@ def _ours(annotations: Labels) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _near_miss(key: str) -> str | None:
-    """Another tool's key may end as ours does, so the part before the slash has to be like our name."""
-    prefix, _, name = key[:100].lower().rpartition("/")
-    if key in _OTHER_KEYS or not get_close_matches(prefix.partition(".")[0], ["evenkeel"], cutoff=0.8):
+    """Another tool's key may end as ours does, so one of its words has to be like our name."""
+    words = re.split(r"[./_-]", key[:100].lower())
+    if key in _OTHER_KEYS or not get_close_matches("evenkeel", words, cutoff=0.8):
         return None
-    own = {each.partition("/")[2]: each for each in KEYS}
-    return next((own[near] for near in get_close_matches(name, own, n=1, cutoff=0.65)), None)
+    return next((own for own in KEYS if get_close_matches(re.split(r"[/-]", own)[-1], words, cutoff=0.75)), None)

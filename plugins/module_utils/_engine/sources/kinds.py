@@ -40,8 +40,8 @@ class Needs(NamedTuple):
     unwatched: frozenset[str] = frozenset()  # A run lists these once, and warns of them only where they matter.
 
 
-# Without these, we could not keep a workload whole.
-_WORKLOADS = frozenset({"Node", "Pod", "Deployment", "ReplicaSet", "StatefulSet"})
+# Without these, we could not keep a workload whole, or would overlook what its team has asked for.
+_WORKLOADS = frozenset({"Node", "Pod", "Deployment", "ReplicaSet", "StatefulSet", "Namespace"})
 
 TO_SIMULATE = Needs(KINDS)
 TO_AUDIT = Needs(KINDS - {"NetworkPolicy"})
