@@ -34,7 +34,7 @@ options:
     description: The same for the nodes that match this label selector, such as C(topology.kubernetes.io/zone=a).
     type: str
   add_nodes:
-    description: For the name of an existing node, how many more like it join, with its DaemonSets and static pods.
+    description: For the name of an existing node, how many more like it join, with their daemons and static pods.
     type: dict
   scale:
     description: For the name of a workload, its new replica count.
@@ -48,7 +48,7 @@ options:
   shrink:
     description:
       - Finds the nodes that M(evenkeel.k8s.k8s_drain) can empty together, when it is told to ignore DaemonSets.
-      - O(surge), O(allow_downtime) and O(delete_emptydir_data) are the options of that drain.
+      - O(surge), O(allow_downtime), O(allow_downtime_for) and O(delete_emptydir_data) are the options of that drain.
       - A node stays if data would go with it, or if a group would fall below what it needs.
       - With O(tolerate), enough nodes stay for the pods of each loss.
     type: bool
@@ -57,6 +57,13 @@ options:
     description: Whether the drain that O(shrink) plans may move pods that have an emptyDir volume.
     type: bool
     default: false
+  max_utilization:
+    description:
+      - The percentage of a node's cpu or memory, by requests, beyond which O(shrink) fills no node.
+      - A node that is fuller today takes no pod, and keeps its own. After a loss of O(tolerate), nodes may fill up.
+    type: int
+    default: 90
+    version_added: 2.0.0
   prices:
     description:
       - The price of each instance type, as the label C(node.kubernetes.io/instance-type) names it, in any one unit.
@@ -129,8 +136,9 @@ summary:
     survives:
       description:
         - Whether, after each loss, every workload comes back and every pod finds a place, but for pods that are tied
-          to the lost nodes and those that are Pending today. Null without O(tolerate).
-        - It is false too if a loss or a removal leaves a group short. See RV(shortfalls).
+          to the lost nodes and those that are Pending or missing today. Null without O(tolerate).
+        - It is false too if a loss leaves a group short, or if the other changes alone fail this test. See
+          RV(shortfalls).
       type: bool
     savings:
       description: The sum of the prices of the removable nodes. Null without O(prices).
@@ -187,7 +195,9 @@ preempted:
   elements: dict
   sample: [{namespace: ci, pod: runner-x7k2p, workload: Deployment/runner, node: b-1, by: shop/db-0}]
 moves:
-  description: Where the new pods would land. A replacement has the name of the pod that it replaces.
+  description:
+    - Where the new pods would land. A replacement has the name of the pod that it replaces.
+    - C(to_node) is null for a pod that the drain of O(shrink) does not replace, such as a Job that finishes.
   returned: success
   type: list
   elements: dict
@@ -258,6 +268,7 @@ ARGUMENT_SPEC: Spec = {
     "tolerate": {"type": "list", "elements": "str"},
     "shrink": {"type": "bool", "default": False},
     "delete_emptydir_data": {"type": "bool", "default": False},
+    "max_utilization": {"type": "int", "default": 90},
     "prices": {"type": "dict"},
     "explain": {"type": "str"},
     "report": {"type": "path"},

@@ -148,7 +148,7 @@ def _shares(found, other):
 
 
 def _shrink(c, **given):
-    result = ask(c, shrink=True, max_rows=0, **given)
+    result = ask(c, shrink=True, max_utilization=100, max_rows=0, **given)
     nodes = result["summary"]["nodes_before"]
     return {"nodes": nodes, "ours": len(result["removable"]), "our_moves": len(result["moves"])}
 

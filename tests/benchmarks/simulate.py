@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.builder import ZONE
-from tests.integration.what_ifs import pending, pending_range, predict_and_change
+from tests.integration.what_ifs import FIRST_SHAPED, agrees, predict_and_change, ranges, waiting
 from tests.lab import Lab
 from tests.lab.ansible_runs import Ansible
 
@@ -15,7 +15,7 @@ from .fleet import snapshot
 from .outcomes import UNLIMITED
 from .stopwatch import watch
 
-CASES, TO_A_CLUSTER = 60, 12
+CASES, TO_A_CLUSTER = 2 * FIRST_SHAPED, 12
 NODES = 1000
 DRY_RUN = "A dry run of the default policy"
 # Each question, and the most that it may cost, in dry runs.
@@ -49,8 +49,10 @@ def predictions(folder):
             answers = predict_and_change(lab, range(first, first + TO_A_CLUSTER))
             real = _at_rest(lab)
             for case, answer in answers.items():
-                found = {name: answer["summary"][name] for name in ("fits", "unschedulable", "preempted")}
-                cases[case.name] = found | {"range": pending_range(answer), "real": real[case.name]}
+                found = {
+                    name: answer["summary"][name] for name in ("fits", "unschedulable", "not_created", "preempted")
+                }
+                cases[case.name] = found | {"ranges": ranges(answer), "real": real[case.name]}
                 print(case.name, case.kind, cases[case.name], flush=True)
     store.save("simulate", "predictions", cases)
 
@@ -59,7 +61,7 @@ def _at_rest(lab):
     """A pod may be in the scheduler's back-off, so two looks some seconds apart must agree."""
     earlier = None
     for _ in range(40):
-        if (now := pending(lab)) is not None and now == earlier:
+        if (now := waiting(lab)) is not None and now == earlier:
             return now
         earlier = now
         time.sleep(3)
@@ -88,28 +90,24 @@ def tables():
 
 def _prediction_table(by_name):
     cases = list(by_name.values())
-    differing = [case for case in cases if case["unschedulable"] != case["real"]]
-    share, false_fits = 1 - len(differing) / len(cases), sum(case["fits"] and case["real"] > 0 for case in cases)
+    false_fits = sum(case["fits"] and any(case["real"]) for case in cases)
+    ranged = [case for case in cases if any(fewest < most for fewest, most in case["ranges"])]
+    agreed = sum(agrees(case["ranges"], case["real"]) for case in cases)
+    exact = sum([case["unschedulable"], case["not_created"]] == case["real"] for case in cases)
+    share = agreed / len(cases)
     return (f"Of {len(cases)} changes on the lab", "Cases", "Target"), [
-        ("Pods stayed Pending", sum(case["real"] > 0 for case in cases), ""),
+        ("Pods stayed Pending", sum(case["real"][0] > 0 for case in cases), ""),
+        ("Pods were not created", sum(case["real"][1] > 0 for case in cases), ""),
         ("We predicted preemption", sum(case["preempted"] > 0 for case in cases), ""),
+        ("We gave a range, since the order matters", len(ranged), ""),
+        ("`fits` was true, and a pod was Pending or missing", false_fits, _target(0, not false_fits)),
         (
-            "We said that the count depends on the scheduler's order",
-            sum(len(set(case["range"])) > 1 for case in cases),
-            "",
-        ),
-        ("`fits` was true, and a pod stayed Pending", false_fits, _target(0, not false_fits)),
-        (
-            "The count of Pending pods agreed",
-            f"{len(cases) - len(differing)} ({share:.0%})",
+            "Both counts agreed: each was our number, or in our range",
+            f"{agreed} ({share:.0%})",
             _target("95%", share >= 0.95),
         ),
-        ("It differed, but lay in the range that we gave", sum(map(_in_range, differing)), ""),
+        ("Both were the very numbers in `summary`", f"{exact} ({exact / len(cases):.0%})", ""),
     ]
-
-
-def _in_range(case):
-    return case["range"][0] <= case["real"] <= case["range"][1]
 
 
 def _cost_table(result):

@@ -1,35 +1,42 @@
 """k8s_simulate's answers, judged by what the real cluster does."""
 
 import re
+from collections import Counter
+from itertools import cycle
 
 import yaml
 
+from plugins.module_utils._engine.audit.command import qos_audit
 from plugins.module_utils._engine.what_if.command import simulate
-from plugins.modules import k8s_simulate
-from tests.integration.draining import run_drain
-from tests.integration.what_ifs import pending, pending_range, predict_and_change
+from plugins.modules import k8s_qos_audit, k8s_simulate
+from tests.builder import ZONE, Cluster
+from tests.integration.draining import defaults, run_drain
+from tests.integration.what_ifs import FIRST_SHAPED, SHAPES, agrees, predict_and_change, ranges, waiting
 from tests.lab.binaries import CHECKOUT
 from tests.lab.everyday import Pool, cluster_of
-from tests.lab.pods import PODS, node_of
+from tests.lab.operators import CloudNativePG, Job, Longhorn, Rook, operate
+from tests.lab.operators.everyday import CONTROL_PLANE, WORKERS, with_operators
+from tests.lab.pods import PODS, is_waiting, node_of, path_of
 from tests.lab.waiting import wait_until
 from tests.unit.simulating import options, removable, shop
 
-# One case of each kind.
-SEEDS = range(5)
+# One case of each kind, and of each shape.
+SEEDS = [*range(5), *range(FIRST_SHAPED, FIRST_SHAPED + len(SHAPES))]
 
 
 def test_the_real_scheduler_leaves_as_many_pods_pending_as_predicted(lab):
     answers = predict_and_change(lab, SEEDS)
 
-    predicted = {case.name: pending_range(answer) for case, answer in answers.items()}
-    assert (0, 0) in predicted.values()
-    assert any(0 < fewest == most for fewest, most in predicted.values())
+    predicted = {case.name: ranges(answer) for case, answer in answers.items()}
+    assert ((0, 0), (0, 0)) in predicted.values()
+    for counts in zip(*predicted.values(), strict=True):
+        assert any(0 < fewest == most for fewest, most in counts)
 
-    def agrees():
-        real = pending(lab)
-        return real is not None and all(fewest <= real[name] <= most for name, (fewest, most) in predicted.items())
+    def all_agree():
+        real = waiting(lab)
+        return real is not None and all(agrees(own, real[name]) for name, own in predicted.items())
 
-    wait_until(agrees, f"these numbers of Pending pods: {predicted}", 60, every=0.5)
+    wait_until(all_agree, f"these numbers of Pending and of missing pods: {predicted}", 60, every=0.5)
 
 
 def test_a_drain_really_empties_the_nodes_that_shrink_returns(lab):
@@ -48,6 +55,88 @@ def test_a_drain_really_empties_the_nodes_that_shrink_returns(lab):
     }
     assert (seen.pending, seen.outages) == ([], set())
     assert len(seen.evicted) >= len(answer["moves"])
+
+
+def everyday_in_zones():
+    """Each of its workers holds local data, so it gets six more, with apps, operators' pods and a Job."""
+    c, operators = with_operators()
+    more = [f"worker-{number}" for number in range(6, 12)]
+    c.nodes(*more, cpu="8", memory="32Gi")
+    zones = dict(zip((*WORKERS, *more), cycle("abc"))) | {CONTROL_PLANE: "a"}
+    for node in (raw["metadata"] for raw in c.objects if raw["kind"] == "Node"):
+        node["labels"][ZONE] = zones[node["name"]]
+    c.daemonset("exporter", dict.fromkeys(more, 1), namespace="monitoring")
+    for name in ("search", "render"):
+        c.deployment(name, dict.fromkeys(more, 1), namespace="shop", cpu="3")
+    operators += [Longhorn(c, more), CloudNativePG(c, more, "orders", "orders"), Job(c, more, "export")]
+    return c, operators, zones
+
+
+def delete_nodes(lab, names):
+    for name in names:
+        lab.delete(f"/api/v1/nodes/{name}")
+    for pod in lab.list(PODS):
+        if node_of(pod) in names:
+            lab.delete(path_of(pod), {"gracePeriodSeconds": 0})
+
+
+def test_a_cluster_with_operators_shrinks_and_the_rest_survives_a_zone(lab):
+    """It never survives the other two: a has its only control-plane node, and b two of the three disks of Redis."""
+    zone = "c"
+    c, operators, zones = everyday_in_zones()
+    with operate(lab, c, *operators) as running:
+        question = {"shrink": True, "tolerate": ["zone"], "delete_emptydir_data": True, "max_rows": 0}
+        answer = simulate(options(kubeconfig=str(lab.kubeconfig), **question))
+        names = removable(answer)
+        assert 2 <= len(names) < 6
+        assert not set(names) & {CONTROL_PLANE, *WORKERS}
+
+        result = run_drain(lab, *names, delete={"ignore_daemonsets": True, "delete_emptydir_data": True})
+
+        assert not result["failed"], result["msg"]
+        assert {move["namespace"] for move in result["moves"]} == {"shop", "orders", "batch", "longhorn-system"}
+        left = {pod["metadata"]["ownerReferences"][0]["kind"] for pod in lab.list(PODS) if node_of(pod) in names}
+        assert (left, running.harm) == ({"DaemonSet"}, [])
+
+        # These stand-ins know nothing of a node that is deleted.
+        for operator in operators:
+            operator.paused = isinstance(operator, Longhorn | Rook)
+        delete_nodes(lab, [*names, *(node for node in zones if zones[node] == zone and node not in names)])
+
+        [loss] = [loss for loss in answer["losses"] if loss["name"] == zone]
+        assert loss["survives"]
+        tied = Counter(pod["namespace"] for pod in loss["pods"] if pod["tied"] and "waits until" not in pod["reason"])
+
+        def only_tied_pods_wait():
+            lab.settle()
+            pods = (pod["metadata"] for pod in lab.list(PODS) if is_waiting(pod))
+            return Counter(pod["namespace"] for pod in pods if "crashcollector" not in pod["name"]) == tied
+
+        wait_until(only_tied_pods_wait, f"Pending pods only where they are tied to the zone: {tied}", 60, every=0.5)
+        placed = sum(lab.placement().values(), Counter())
+        assert [count for name, count in placed.items() if name.endswith(("search", "render"))] == [6, 6]
+
+
+def test_the_audit_finds_a_budget_that_a_job_has_broken_and_its_remedy_works(lab):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.deployment("web", on={"a": 1, "b": 1}, labels={"team": "shop"})
+    c.job("migrate", on={"a": 1}, labels={"team": "shop"})
+    c.budget("shop", max_unavailable=1, selector={"team": "shop"})
+    lab.load(c)
+
+    def findings():
+        return qos_audit(
+            defaults(k8s_qos_audit.ARGUMENT_SPEC) | {"kubeconfig": str(lab.kubeconfig), "checks": ["broken-budget"]}
+        )["findings"]
+
+    wait_until(findings, "the finding")
+    assert "Give it a number in minAvailable" in findings()[0]["remedy"]
+    lab.patch(
+        "/apis/policy/v1/namespaces/default/poddisruptionbudgets/shop",
+        {"spec": {"maxUnavailable": None, "minAvailable": 1}},
+    )
+    wait_until(lambda: not findings(), "the end of the finding")
 
 
 def test_a_reader_runs_the_examples_and_the_gate_fails_once_a_zone_cannot_be_lost(lab, tmp_path):

@@ -27,6 +27,13 @@ def needed(result):
     return {node["name"]: node["needed"] for node in result["nodes"]}
 
 
+def attach_limit(node, volumes):
+    """The CSINode of a node, for the driver of the builder's volumes."""
+    driver = {"name": "disk.example.test", "nodeID": node, "allocatable": {"count": volumes}}
+    metadata = {"name": node, "uid": f"csi-{node}"}
+    return {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": metadata, "spec": {"drivers": [driver]}}
+
+
 def shop():
     """The cluster of docs/simulate.md."""
     c = Cluster()

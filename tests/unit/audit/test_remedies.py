@@ -102,6 +102,7 @@ REMEDIES = [
     ),
 ]
 FOLLOWED_BELOW = {"use-below-request", "released-pod"}
+FOLLOWED_WITH_THE_GROUPS = {"fragile-group", "broken-budget"}  # in test_groups.py, and on the lab in test_simulate.py
 FOLLOWED_ON_THE_LAB = {"replicas-on-one-node", "replicas-in-one-zone"}
 
 
@@ -122,7 +123,8 @@ def findings(folder, **given):
 
 
 def test_every_check_has_a_remedy_that_is_followed():
-    assert {check for check, *_ in REMEDIES} | FOLLOWED_BELOW | FOLLOWED_ON_THE_LAB == set(CHECKS)
+    elsewhere = FOLLOWED_BELOW | FOLLOWED_WITH_THE_GROUPS | FOLLOWED_ON_THE_LAB
+    assert {check for check, *_ in REMEDIES} | elsewhere == set(CHECKS)
 
 
 @pytest.mark.parametrize(("check", "faulty", "words", "change"), REMEDIES, ids=[row[0] for row in REMEDIES])

@@ -4,8 +4,9 @@ from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.what_if.command import answer
 from plugins.module_utils._engine.what_if.questions import SimulateOptions
 from tests.builder import ZONE, Cluster, anti_affinity, pod_affinity, spread, tolerate
+from tests.lab.operators import KruiseDaemonSet, Longhorn, Rook
 from tests.unit.planner_runs import snapshot_of
-from tests.unit.simulating import ask, counts, options
+from tests.unit.simulating import ask, attach_limit, counts, options
 
 
 def three_zones(cpu="1"):
@@ -250,6 +251,9 @@ def test_a_workload_is_explained_by_one_more_replica():
         ({"scale": {"agent": 1}}, "ambiguous; write one of one/DaemonSet/agent, two/DaemonSet/agent"),
         ({"scale": {"one/agent": 1}}, "has no replica count"),
         ({"tolerate": ["topology.kubernetes.io/zones"]}, f"did you mean {ZONE}?"),
+        ({"max_utilization": 0}, "max_utilization must be a percentage from 1 to 100, not 0"),
+        ({"max_utilization": 101}, "max_utilization must be a percentage from 1 to 100, not 101"),
+        ({"allow_downtime_for": ["default/Deployment/wbe"]}, "did you mean default/Deployment/web?"),
         ({"explain": "wbe"}, "no pod or workload wbe; did you mean web?"),
     ],
 )
@@ -412,3 +416,162 @@ def test_a_shared_spread_lets_one_pod_close_a_zone_to_another():
         c.deployment(name, on={"lost": 1}, cpu=cpu, memory=memory, labels={"tier": "x"}, spec=rule)
     assert counts(ask(c, remove_nodes=["lost"]), "fits") == (False,)
     assert counts(ask(c, tolerate=["node"], node_selector="kubernetes.io/hostname=lost"), "survives") == (False,)
+
+
+LEAVING = "ToBeDeletedByClusterAutoscaler=1:NoSchedule"
+
+
+@pytest.mark.parametrize(
+    ("taint", "agent", "pods"),
+    [
+        (LEAVING, lambda c: c.daemonset("agent", on={"b": 1}), 1),
+        (LEAVING, lambda c: c.daemonset("agent"), 1),
+        (LEAVING, lambda c: KruiseDaemonSet(c, ["b"]), 1),
+        (None, lambda c: KruiseDaemonSet(c, ["a", "b"]), 1),
+        (None, lambda c: Longhorn(c, ["a", "b"]), 1),
+        (None, lambda c: KruiseDaemonSet(c, ["b"]), 0),
+        (LEAVING, lambda c: c.daemonset("agent", on={"b": 1}, spec={"nodeSelector": {"gpu": "yes"}}), 0),
+        ("dedicated=db:NoSchedule", lambda c: c.daemonset("agent", on={"a": 1, "b": 1}), 0),
+    ],
+)
+def test_a_new_node_gets_the_agents_that_suit_it_whatever_its_model_runs(taint, agent, pods):
+    c = Cluster()
+    c.node("a", taints=[taint] if taint else [])
+    c.node("b", labels={"gpu": "yes"})
+    agent(c)
+    assert dict(rows(ask(c, add_nodes={"a": 1}), "nodes", "name", "after"))["a-new-1"]["pods"] == pods
+
+
+def test_a_daemon_that_the_model_lacks_takes_its_room_on_a_new_node():
+    c = Cluster()
+    c.node("a", taints=[LEAVING])
+    c.node("b")
+    c.daemonset("agent", on={"b": 1}, cpu="1500m")
+    c.deployment("web", on={"b": 1}, cpu="2")
+    assert counts(ask(c, add_nodes={"a": 1}, scale={"web": 3}), "fits", "unschedulable") == (False, 1)
+
+
+def test_a_quota_holds_back_the_daemons_of_new_nodes():
+    c = Cluster()
+    c.node("a")
+    c.daemonset("agent", on={"a": 1})
+    c.quota({"pods": 2})
+    assert counts(ask(c, add_nodes={"a": 3}), "fits", "not_created") == (False, 2)
+
+
+def with_attach_limits(**limits):
+    c = Cluster()
+    for name, limit in limits.items():
+        c.node(name)
+        c.add(attach_limit(name, limit))
+    return c
+
+
+def test_the_volumes_of_further_replicas_count_against_the_attach_limits():
+    c = with_attach_limits(a=2, b=2, c=2)
+    c.statefulset("db", on={"a": 2, "b": 2, "c": 1}, claim="data")
+    result = ask(c, scale={"db": 5})
+    [(room, runs_out)] = rows(result, "scaled", "room_for", "runs_out")
+    assert (room, "attach limit" in runs_out, "room for fewer" in result["caveats"][0]) == (1, True, True)
+    assert counts(ask(c, scale={"db": 7}), "unschedulable", "uncertain") == (1, 1)
+
+
+def test_an_ephemeral_volume_takes_an_attachment_too():
+    c = with_attach_limits(a=1, b=1, c=1)
+    scratch = {"volumes": [{"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]}
+    for pod in c.deployment("build", on={"a": 1, "b": 1}, spec=scratch).pods:
+        c.volume(f"{pod['metadata']['name']}-tmp")
+    assert rows(ask(c, scale={"build": 2}), "scaled", "room_for") == [(1,)]
+    assert counts(ask(c, remove_nodes=["a"]), "unschedulable") == (0,)
+    assert counts(ask(c, remove_nodes=["a", "c"]), "unschedulable") == (1,)
+
+
+def test_an_ordered_statefulset_has_no_room_behind_a_pod_that_waits():
+    c = three_zones("100m")
+    c.statefulset("db", on={"a-1": 1, "b-1": 1}, claim="data")
+    assert rows(ask(c, remove_nodes=["a-1"], scale={"db": 2}), "scaled", "placed", "room_for") == [(1, 0)]
+
+
+def test_a_replacement_that_waits_keeps_its_share_of_the_quota():
+    c = three_zones("100m")
+    c.statefulset("db", on={"a-1": 1}, claim="data")
+    c.quota({"pods": 9})
+    assert rows(ask(c, remove_nodes=["a-1"], scale={"web": 6}), "scaled", "room_for", "runs_out") == [(2, "quota")]
+
+
+def test_the_replicas_that_a_deployment_lacks_need_room_too():
+    c = Cluster()
+    c.node("a")
+    c.deployment("web", on={"a": 1}, replicas=3, cpu="1")
+    c.deployment("api", on={"a": 1}, cpu="1")
+    result = ask(c, scale={"api": 2})
+    assert counts(result, "fits", "unschedulable") == (False, 1)
+    assert "Replicas of default/web are missing today" in result["caveats"][0]
+
+
+@pytest.mark.parametrize(("rival", "survives"), [(True, False), (False, True)])
+def test_replicas_that_wait_for_a_quota_may_take_the_share_of_lost_pods(rival, survives):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.deployment("hungry", on={"b": 1} if rival else {"a": 1, "b": 1}, replicas=4)
+    c.deployment("admin", on={"a": 1}, namespace="default" if rival else "other")
+    c.quota({"pods": 2})
+    result = ask(c, tolerate=["node"], node_selector="kubernetes.io/hostname=a")
+    assert counts(result, "fits", "survives") == (False, survives)
+    assert rows(result, "not_created", "workload") == [("Deployment/hungry",)] * (3 if rival else 2)
+
+
+def test_the_answer_gives_a_range_where_owners_race_for_a_quota():
+    c = Cluster()
+    c.nodes("a", "b")
+    c.deployment("large", on={"a": 1}, cpu="2")
+    c.deployment("small", replicas=4, cpu="500m")
+    c.quota({"requests.cpu": 2})
+    assert "between 1 and 4 were not created" in ask(c, remove_nodes=["a"])["caveats"][0]
+
+
+@pytest.mark.parametrize(("pods", "not_created"), [(2, 0), (1, 1)])
+def test_a_preempted_pod_comes_back_only_if_its_quota_has_room(pods, not_created):
+    c = Cluster()
+    c.nodes("lost", "b")
+    c.node("c", cpu="2500m")
+    c.deployment("vip", on={"lost": 1}, cpu="3", priority=1000)
+    c.deployment("low", on={"b": 1}, cpu="2", namespace="ci")
+    c.deployment("other", on={"c": 1}, namespace="ci")
+    c.quota({"pods": pods}, namespace="ci")
+    result = ask(c, remove_nodes=["lost"])
+    assert counts(result, "fits", "preempted", "not_created") == (not not_created, 1, not_created)
+
+
+@pytest.mark.parametrize(("replicas", "survives"), [(1, True), (2, False)])
+def test_a_change_that_leaves_a_pod_without_a_place_is_not_survived(replicas, survives):
+    c = three_zones("100m")
+    c.deployment("api", on={"a-1": 1}, cpu="3900m" if replicas > 1 else "1")
+    c.deployment("stuck", on={None: 1}, cpu="9")
+    result = ask(c, scale={"api": replicas}, tolerate=["node"], node_selector=f"{ZONE}=c")
+    assert (result["summary"]["survives"], "survives each loss" in result["msg"]) == (survives, survives)
+
+
+@pytest.mark.parametrize(("zones", "survives"), [("abc", True), ("aab", False)])
+def test_an_operators_members_with_a_workload_each_are_judged_by_their_budget(zones, survives):
+    c = Cluster()
+    for name, zone in zip("xyz", zones, strict=True):
+        c.node(name, zone=zone)
+    Rook(c, ("x", "y", "z"), monitors=("x", "y", "z"))
+    assert counts(ask(c, tolerate=["zone"]), "survives") == (survives,)
+
+
+def test_the_answer_names_the_nodes_that_no_loss_takes():
+    c = three_zones()
+    c.node("nowhere")
+    assert ask(c, tolerate=["zone"])["caveats"] == [f"No loss takes nowhere, for lack of the label {ZONE}."]
+
+
+@pytest.mark.parametrize(("message", "fits"), [("denied by policy", False), ("exceeded quota: gone", True)])
+def test_the_pods_of_an_owner_that_is_refused_for_a_cause_that_we_cannot_see_are_not_said_to_fit(message, fits):
+    c = three_zones("100m")
+    failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message}
+    c.deployment("api", on={"a-1": 1}, replicas=2).replica_set["status"]["conditions"] = [failure]
+    result = ask(c, tolerate=["node"])
+    assert counts(result, "fits", "survives") == (fits, fits)
+    assert (message in " ".join(result["caveats"])) is not fits

@@ -62,6 +62,7 @@ class Controller:
     managers: Managers
     # A StatefulSet updates no pod with a lower ordinal by itself. Infinite for OnDelete.
     partition: float = 0
+    create_failure: str | None = None  # why the API server has refused its latest pod
 
 
 @dataclass
@@ -157,6 +158,7 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
     generation = int(metadata.get("generation") or 0)
     existing, updated = (int(status.get(key) or 0) for key in _PROGRESS.get(kind, ("", "")))
     keeps_template = kind != "Deployment" if replicas != 0 else kind != "ReplicaSet" or not decode_owner(metadata)
+    failures = (c for c in status.get("conditions") or () if c.get("reason") == "FailedCreate")
     return Controller(
         ref=ref,
         uid=metadata.get("uid") or "",
@@ -174,6 +176,7 @@ def decode_controller(kind: str, raw: Raw, annotations: Labels) -> Controller:
         min_ready=int(spec.get("minReadySeconds") or 0),
         deleting=bool(metadata.get("deletionTimestamp")),
         retries=_retries(spec, status) if kind == "Job" else None,
+        create_failure=next((c.get("message") or c["reason"] for c in failures), None),
         partition=_partition(spec.get("updateStrategy") or {}) if kind == "StatefulSet" else 0,
         managers=decode_managers(metadata),
     )

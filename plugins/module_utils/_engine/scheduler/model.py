@@ -112,7 +112,7 @@ class Scheduler:
         yield _NODE_AFFINITY, self.filters.affinity(spec) & self.filters.matching(profile.added_required_nodes)
         for feature in spec.features:
             yield Fault(FaultKind.FEATURE, feature), self.filters.declaring(feature)
-        if pod.claims:
+        if pod.claims or spec.ephemeral_volumes:
             yield from self._volumes.checks(pod)
         for port in spec.ports:
             taken = port_taken(self._snapshot, port, sidecars=self.version >= SEES_SIDECAR_PORTS)

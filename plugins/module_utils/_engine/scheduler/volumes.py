@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Hashable, Iterator
+from functools import cache, cached_property, partial
+from string import digits
 
 from ..cluster.node import Node
 from ..cluster.nodeset import Column, NodeSet
@@ -24,6 +25,7 @@ class Volumes:
         self._snapshot = snapshot
         self._filters = filters
         self._free_slots = cache(lambda driver: Column(snapshot.nodes, partial(self._slots, driver)))
+        self._ephemeral: dict[Hashable, str | None] = {}  # drivers, by the owner and the name of the volume
 
     def doubt(self, pod: Pod) -> str | None:
         if pod.spec.opaque_volumes:
@@ -43,17 +45,52 @@ class Volumes:
         return None
 
     def checks(self, pod: Pod) -> Iterator[tuple[Fault, NodeSet]]:
-        by_driver: dict[str, list[str]] = {}
         for name in dict.fromkeys(pod.claims):
             if volume := self._volume(pod.namespace, name):
                 yield Fault(FaultKind.VOLUME, f"{volume.name} (claim {name})"), self._reach(volume)
                 exclusive = "ReadWriteOncePod" in self._snapshot.claims[pod.namespace, name].access_modes
                 if exclusive and self._snapshot.claim_users[pod.namespace, name]:
                     yield Fault(FaultKind.CLAIM, name), 0
-                if volume.driver:
-                    by_driver.setdefault(volume.driver, []).append(name)
+        by_driver: dict[str, list[str]] = {}
+        for name, driver in self._drivers(pod).items():
+            if driver:
+                by_driver.setdefault(driver, []).append(name)
         for driver, claims in by_driver.items():
             yield Fault(FaultKind.ATTACH_LIMIT, driver), self._attachable(pod.namespace, driver, claims)
+
+    def _drivers(self, pod: Pod) -> dict[str, str | None]:
+        """By claim. A volume that is yet to be made takes an attachment too."""
+        drivers = {name: self._driver(pod.namespace, name) for name in pod.claims}
+        for name in pod.spec.ephemeral_volumes:
+            if f"{pod.name}-{name}" not in drivers:
+                drivers[f"{pod.uid}-{name}"] = self._ephemeral_driver(pod, name)
+        return drivers
+
+    def _driver(self, namespace: str, name: str) -> str | None:
+        """Without a volume, it is that of the same claim of another replica, or of any claim of the same class."""
+        if volume := self._volume(namespace, name):
+            return volume.driver
+        claim, usual = self._snapshot.claims.get((namespace, name)), self._usual_drivers
+        return usual.get((namespace, name.rstrip(digits))) or usual.get(claim.storage_class if claim else None)
+
+    @cached_property
+    def _usual_drivers(self) -> dict[Hashable, str | None]:
+        """By storage class, and by the namespace and name of a claim without its ordinal."""
+        usual: dict[Hashable, str | None] = {}
+        for (namespace, name), claim in self._snapshot.claims.items():
+            if volume := self._volume(namespace, name):
+                usual[namespace, name.rstrip(digits)] = volume.driver
+                if claim.storage_class:
+                    usual[claim.storage_class] = volume.driver
+        return usual
+
+    def _ephemeral_driver(self, pod: Pod, name: str) -> str | None:
+        """That of the volume of the pod which it replaces, or of a sibling's."""
+        if (key := (pod.owner or pod.uid, name)) not in self._ephemeral:
+            others = [pod.original, *(self._snapshot.siblings(pod.owner.ref) if pod.owner else ())]
+            volumes = (self._volume(pod.namespace, f"{other.name}-{name}") for other in others)
+            self._ephemeral[key] = next((volume.driver for volume in volumes if volume), None)
+        return self._ephemeral[key]
 
     def reach(self, pod: Pod) -> NodeSet:
         nodes = self._snapshot.nodes.all
@@ -79,7 +116,7 @@ class Volumes:
         attached = Counter(
             node
             for name in claims
-            for node in {user.node for user in self._snapshot.claim_users[namespace, name].values()}
+            for node in {user.node for user in self._snapshot.claim_users.get((namespace, name), {}).values()}
         )
         for name, count in attached.items():
             missing = len(claims) - count
@@ -90,8 +127,9 @@ class Volumes:
         limits = self._snapshot.attach_limits.get(node.name)
         if not limits or driver not in limits.by_driver:
             return _UNLIMITED
-        volumes = (self._volume(pod.namespace, name) for pod in node.pods.values() for name in pod.claims)
-        return limits.by_driver[driver] - len({volume.name for volume in volumes if volume and volume.driver == driver})
+        pods = (pod for pod in node.pods.values() if pod.claims or pod.spec.ephemeral_volumes)
+        claims = {(pod.namespace, name) for pod in pods for name, its in self._drivers(pod).items() if its == driver}
+        return limits.by_driver[driver] - len(claims)
 
 
 def _in_place(volume: Volume, node: Node) -> bool:

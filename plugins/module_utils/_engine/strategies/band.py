@@ -121,7 +121,7 @@ class _Supply:
         groups: defaultdict[Rank, dict[str, _Offer]] = defaultdict(lambda: defaultdict(lambda: _Offer(self._context)))
         for node in self.survey.members:
             for pod in sorted(node.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
-                if pod.owner_kind != "DaemonSet" and not meter.is_short_lived(pod) and (load := meter.pod(pod)):
+                if not pod.is_daemon and not meter.is_short_lived(pod) and (load := meter.pod(pod)):
                     groups[self._context.standing(pod)][node.name].pods.append((pod, load))
         return sorted(groups.items(), key=lambda group: group[0])
 

@@ -114,7 +114,7 @@ def _dedicates(taint: Taint, node: Node) -> bool:
     return (
         not is_passing(taint)
         and taint.key not in _CONTROL_PLANE
-        and all(tolerates(pod.spec.tolerations, taint) for pod in node.pods.values() if pod.owner_kind != "DaemonSet")
+        and all(tolerates(pod.spec.tolerations, taint) for pod in node.pods.values() if not pod.is_daemon)
     )
 
 

@@ -59,7 +59,7 @@ class MakeRoomForPendingPods(Strategy):
     def lowest_standing(self) -> Rank | None:
         """Of all the pods that might make way in this round."""
         if self._lowest is None:
-            pods = (pod for pod in self.context.snapshot.pods.values() if pod.node and pod.owner_kind != "DaemonSet")
+            pods = (pod for pod in self.context.snapshot.pods.values() if pod.node and not pod.is_daemon)
             self._lowest = min(map(self.context.standing, pods), default=None)
         return self._lowest
 

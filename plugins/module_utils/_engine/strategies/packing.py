@@ -8,21 +8,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
 from ..cluster.node import Node
-from ..cluster.nodeset import NodeSet
+from ..cluster.nodeset import Column, NodeSet
 from ..cluster.pod import Pod
-from ..cluster.quantity import Resources, total
+from ..cluster.quantity import CPU, MEMORY, Resources, total
 from ..cluster.snapshot import Snapshot
+from ..cluster.taints import CORDON
 from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer
 
 _ORDERS = 40
 # Of the groups whose loss needs spare room, only this many of the largest are followed.
 _GROUPS = 50
+
+
+def headroom(ceiling: int, resource: str, node: Node) -> int:
+    """How much more the node could take within this percentage. It is negative for a node that is beyond it."""
+    return node.allocatable.get(resource, 0) * ceiling // 100 - node.load(resource)
 
 
 class Packing(NamedTuple):
@@ -46,6 +53,7 @@ class PackingSearch:
     placements: int  # the search ends once it has placed this many pods
     worth: Mapping[str, float] = field(default_factory=dict)  # 1 for a node that has no entry
     spare: Sequence[NodeSet] = ()  # room is kept for the loss of any one of these groups, which do not overlap
+    ceiling: int = 100  # the percentage of its cpu and memory beyond which no node is filled
     misfits: dict[str, Pod] = field(default_factory=dict, init=False)  # by node, the last pod that found no place
 
     def __post_init__(self) -> None:
@@ -57,6 +65,13 @@ class PackingSearch:
         self._free = {
             node.name: {r: max(node.allocatable.get(r, 0) - node.load(r), 0) for r in self._names}
             for node in nodes.among(self.homes)
+        }
+        capped = [name for name in (CPU, MEMORY) if name in self._names and self.ceiling < 100]
+        self._headroom = {name: Column(nodes, partial(headroom, self.ceiling, name)) for name in capped}
+        # The part of the free room that is above the ceiling. Only the pods of a lost group may take it.
+        self._reserve = {
+            name: {r: free[r] - max(headroom(self.ceiling, r, nodes[name]), 0) for r in capped}
+            for name, free in self._free.items()
         }
         self._whole = total(node.allocatable for node in nodes)
         self._group = {node.name: number for number, group in enumerate(self.spare) for node in nodes.among(group)}
@@ -111,7 +126,7 @@ class PackingSearch:
     def _affordable(self, chosen: NodeSet, order: list[str]) -> NodeSet:
         """The further nodes that could go if pods could be split between nodes. One node always stays."""
         nodes, more = self.snapshot.nodes, 0
-        room = Counter(total(self._free.values()))
+        room, reserve = Counter(total(self._free.values())), Counter(total(self._reserve.values()))
         groups: list[Counter[str]] = [Counter() for _ in self.spare]
         for name, number in self._group.items():
             groups[number].update(self._takes(name))
@@ -120,6 +135,7 @@ class PackingSearch:
         def book(name: str, sign: int) -> None:
             amounts = {resource: sign * amount for resource, amount in self._takes(name).items()}
             room.subtract(amounts)
+            reserve.subtract({resource: sign * amount for resource, amount in self._reserve.get(name, {}).items()})
             if name in self._group:
                 groups[self._group[name]].subtract(amounts)
 
@@ -127,7 +143,7 @@ class PackingSearch:
             book(node.name, 1)
         for name in order:
             book(name, 1)
-            enough = all(room[r] >= max((group[r] for group in largest), default=0) for r in self._names)
+            enough = all(room[r] >= max(needs[r] for needs in (reserve, *largest)) for r in self._names)
             if enough and self.homes & ~(chosen | more | nodes[name].bit):
                 more |= nodes[name].bit
             else:
@@ -145,20 +161,32 @@ class PackingSearch:
         snapshot, emptied = self.snapshot, wanted
         pods = [pod for node in snapshot.nodes.among(wanted) for pod in self.leaving[node.name]]
         self.placements -= len(pods) + 1
+        # A cordon matters only to a spread that leaves tainted nodes out, and it costs the model its caches.
+        honors = any(rule.honor_taints for pod in pods for rule in self._new[pod].spec.spread)
+        before = {node.name: replace(node) for node in snapshot.nodes.among(wanted if honors else 0)}
         with snapshot.transaction():
+            for node in before.values():
+                snapshot.put(replace(node, taints=(*node.taints, CORDON)))
             for old in sorted(pods, key=lambda pod: self._sizes[self._new[pod].spec], reverse=True):
-                if not (source := snapshot.nodes[old.node]).bit & emptied:
-                    continue
-                snapshot.drop(old)
-                if self._placer.place(self._new[old], self.homes & ~emptied, self._roomiest):
+                if not (source := snapshot.nodes[old.node]).bit & emptied or self._move(old, ~emptied):
                     continue
                 self.misfits[source.name] = old
                 emptied &= ~source.bit
+                if honors:
+                    snapshot.put(before[source.name])
                 for pod in self.leaving[source.name]:
                     snapshot.drop(self._new[pod])
                     snapshot.put(pod)
         self._known[wanted] = emptied
         return emptied
+
+    def _move(self, old: Pod, staying: NodeSet) -> bool:
+        new, homes = self._new[old], self.homes & staying
+        for name, column in self._headroom.items():
+            if amount := new.spec.requests.get(name):
+                homes &= column.at_least(amount)
+        self.snapshot.drop(old)
+        return bool(self._placer.place(new, homes, self._roomiest))
 
     def _roomiest(self, pod: Pod, feasible: NodeSet) -> Node:
         """By the resource that the pod takes most of. That is close to what the scheduler will do, and quicker."""

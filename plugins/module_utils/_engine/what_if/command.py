@@ -11,18 +11,16 @@ from ..cluster.pod import Pod, Ref
 from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
-from ..planning.guards import Guards
 from ..results.misspellings import check_scope
 from ..sources.kinds import TO_SIMULATE
 from ..sources.listing import open_cluster
-from ..strategies.drain import DrainRules
 from . import caveats
 from .arrivals import Arrival, replacement_for, waiting_daemons
 from .explanation import Explanation
 from .new_nodes import add_nodes
-from .questions import Questions, SimulateOptions
+from .questions import MOST_PODS, Questions, SimulateOptions
 from .result import Answers, Row, node_state, result_of
-from .scaling import SCALABLE, Scaling, incomplete_statefulsets
+from .scaling import SCALABLE, Scaling, incomplete_workloads
 from .shrink import Shrinking
 from .simulation import Simulation
 from .tolerance import each_loss
@@ -52,6 +50,8 @@ def answer(snapshot: Snapshot, options: SimulateOptions) -> Row:
             _explain(simulation, subject, found)
         outcomes = [found.outcome, *(loss.outcome for _, loss in found.losses)]
         found.caveats += [*caveats.of_doubts(outcomes), *caveats.of_host_paths(snapshot, outcomes)]
+        for scaling, _, _, room in found.scaled:
+            found.caveats += caveats.of_headroom(scaling.top.ref, room.doubt)
         result = result_of(snapshot, scope, found, options.max_rows)
     return result | {"warnings": warnings + simulation.scheduler.warnings}
 
@@ -59,45 +59,60 @@ def answer(snapshot: Snapshot, options: SimulateOptions) -> Row:
 def _change(simulation: Simulation, questions: Questions, scope: Scope, found: Answers) -> None:
     snapshot, removed = simulation.snapshot, questions.nodes_to_remove()
     removed_names = {node.name for node in removed}
-    incomplete = list(incomplete_statefulsets(snapshot, removed_names))
+    incomplete = list(incomplete_workloads(snapshot, removed_names))
     for pod in [pod for pod in snapshot.pods.values() if pod.terminating]:
         snapshot.drop(pod)
     pending = set(snapshot.pending)
-    for model, number in questions.nodes_to_add():
-        add_nodes(snapshot, model, number)
+    refused = [stuck for model, number in questions.nodes_to_add() for stuck in add_nodes(simulation, model, number)]
     for daemon in [pod for node in removed for pod in waiting_daemons(snapshot, node.name)]:
         snapshot.drop(daemon)
     scalings = [Scaling(simulation, top, replicas) for top, replicas in questions.replicas()]
-    before, refused = [len(scaling.pods()) for scaling in scalings], []
+    before = [len(scaling.pods()) for scaling in scalings]
     scaled = {scaling.top.ref for scaling in scalings}
     catching_up = [Scaling(simulation, top, top.replicas or 0) for top in incomplete if top.ref not in scaled]
-    for scaling in (*scalings, *catching_up):
-        refused += scaling.apply(removed_names)
+    _check_size(catching_up)
     waiting = [Arrival(snapshot.as_scheduled(pod), None, uid in pending) for uid, pod in snapshot.pending.items()]
+    for scaling in (*scalings, *catching_up):
+        wanted, flawed = scaling.apply(removed_names)
+        waiting += wanted
+        refused += flawed
     lost = [pod for node in removed for pod in node.pods.values() if not pod.belongs_to_node]
     outcome = simulation.predict(node_set(removed), simulation.baseline(), scope, waiting)
-    outcome.not_created += refused
+    outcome.refuse(refused, scope)
     simulation.enact(node_set(removed), outcome)
     found.outcome = outcome.within(scope)
     found.scaled = [
         (s, old, sum(bool(pod.node) for pod in s.pods()), s.headroom()) for s, old in zip(scalings, before, strict=True)
     ]
     found.caveats += caveats.of_order(outcome)
+    created = [*found.outcome.placed, *(stuck.arrival for stuck in found.outcome.unschedulable)]
+    found.caveats += caveats.of_missing_replicas(created, snapshot)
     keys = caveats.vanished_keys(snapshot, (label for node in removed for label in node.labels.items()))
     found.caveats += caveats.of_spread(snapshot, filter(scope.has_pod, lost), keys)
     found.caveats += caveats.of_autoscalers(snapshot, scaled)
 
 
+def _check_size(catching_up: list[Scaling]) -> None:
+    lacking = {scaling: scaling.replicas - len(scaling.pods()) for scaling in catching_up}
+    if sum(lacking.values()) > MOST_PODS:
+        top = max(lacking, key=lacking.__getitem__).top
+        raise InputError(
+            f"The workloads lack more than {MOST_PODS:,} pods, which is the most that we simulate. "
+            f"{top.ref.namespace}/{top.ref} asks for {top.replicas:,} replicas: give it another number in scale."
+        )
+
+
 def _shrink(simulation: Simulation, questions: Questions, options: SimulateOptions, found: Answers) -> None:
-    # How long the drains would take is not the question, so no simulated watch runs into the timeout.
-    guards = Guards(surge=options.surge, allow_downtime=options.allow_downtime, make_room=True, min_ready_seconds=0)
-    rules = DrainRules(frozenset(), ignore_daemonsets=True, delete_emptydir_data=options.delete_emptydir_data)
-    shrinking = Shrinking(simulation, options.profiles, options.scope, guards, rules, options.tolerate)
+    shrinking = Shrinking(simulation, options)
     candidates = shrinking.candidates()
     found.prices = questions.prices(candidates) if options.prices else None
     found.removable, found.moves = shrinking.run(candidates, found.prices or {})
     found.why_needed, found.obstacles = shrinking.why_needed, shrinking.obstacles
-    found.caveats += caveats.of_unread_volumes(simulation.snapshot) if found.removable else ()
+    if found.removable:
+        found.caveats += caveats.of_fatal_losses(shrinking.fatal_today)
+        found.caveats += caveats.of_unread_volumes(simulation.snapshot)
+    found.caveats += caveats.of_waits(simulation.snapshot, found.moves)
+    found.caveats += caveats.of_cordoned_spread(shrinking.held_by_spread(found.removable))
     shrinking.enact(found.removable, found.moves)
 
 
@@ -106,6 +121,7 @@ def _tolerate(simulation: Simulation, label: str | None, scope: Scope, found: An
     cases.sort(key=lambda loss: (loss.rank, -len(loss.outcome.stuck), -len(loss.outcome.outages), loss.name))
     found.losses += [(label, loss) for loss in cases]
     found.caveats += next(filter(None, (list(caveats.of_order(x.outcome, f"The loss of {x.name}")) for x in cases)), [])
+    found.caveats += caveats.of_unlabelled(snapshot, label, scope)
     placed = (pod for pod in snapshot.pods.values() if pod.spec.spread and pod.node and scope.has_pod(pod))
     found.caveats += caveats.of_spread(snapshot, placed, {HOSTNAME, label or HOSTNAME})
 

@@ -16,15 +16,15 @@ from ..cluster.workload import Controller
 from ..config.fields import Fields, resembles
 from ..config.scheduler_config import read_scheduler_config
 from ..errors import InputError
-from ..results.misspellings import check_label, nearest, select_nodes
+from ..results.misspellings import check_label, check_workloads, nearest, select_nodes
 from ..results.tables import read_max_rows
 from ..scheduler.profile import Profiles
 from ..wording import some
-from .scaling import SCALABLE
+from .scaling import SCALABLE, is_top
 
 _INSTANCE_TYPE = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 # Kubernetes supports no larger cluster.
-_MOST_NODES, _MOST_PODS = 5000, 150_000
+_MOST_NODES, MOST_PODS = 5000, 150_000
 
 
 def instance_type(node: Node) -> str | None:
@@ -46,6 +46,8 @@ class SimulateOptions:
     shrink: bool
     surge: bool
     allow_downtime: bool
+    allow_downtime_for: frozenset[str]
+    max_utilization: int
     delete_emptydir_data: bool
     prices: dict[str, float | None]  # by instance type
     explain: str | None
@@ -59,6 +61,8 @@ class SimulateOptions:
         labels = [{"node": None, "zone": ZONE}.get(word, word) for word in parameters["tolerate"] or ()]
         if "" in labels:
             raise InputError("tolerate has an empty entry. Give node, zone, or the key of a node label.")
+        if not 0 < (most := parameters["max_utilization"]) <= 100:
+            raise InputError(f"max_utilization must be a percentage from 1 to 100, not {most}.")
         prices = Fields(parameters["prices"], "prices")
         return cls(
             scope=Scope.from_options(parameters),
@@ -67,8 +71,10 @@ class SimulateOptions:
             remove_nodes=parameters["remove_nodes"] or [],
             remove_selector=Fields(parameters, "").selector_text("remove_selector") if selector else None,
             add_nodes=_counts(Fields(parameters["add_nodes"], "add_nodes"), _MOST_NODES),
-            scale=_counts(Fields(parameters["scale"], "scale"), _MOST_PODS),
+            scale=_counts(Fields(parameters["scale"], "scale"), MOST_PODS),
             tolerate=list(dict.fromkeys(labels)),
+            allow_downtime_for=frozenset(name.strip() for name in parameters["allow_downtime_for"] or ()),
+            max_utilization=most,
             prices={name: prices.number(name) for name in prices.raw},
             **{
                 key: parameters[key] for key in ("shrink", "surge", "allow_downtime", "delete_emptydir_data", "explain")
@@ -82,6 +88,7 @@ class Questions:
     def __init__(self, options: SimulateOptions, snapshot: Snapshot) -> None:
         self._options = options
         self._snapshot = snapshot
+        check_workloads(snapshot, "allow_downtime_for", options.allow_downtime_for)
         for label in options.tolerate:
             check_label(snapshot, "tolerate", label)
 
@@ -96,7 +103,7 @@ class Questions:
 
     def replicas(self) -> list[tuple[Controller, int]]:
         counts, controllers = self._options.scale, self._snapshot.controllers
-        tops = [ref for ref, top in controllers.items() if self._is_top(top)] if counts else []
+        tops = [ref for ref, top in controllers.items() if is_top(self._snapshot, top)] if counts else []
         found: dict[Ref, tuple[Controller, int]] = {}
         for name, replicas in counts.items():
             top = controllers[_find("scale", name, tops, "workload")]
@@ -127,14 +134,10 @@ class Questions:
         if not (name := self._options.explain):
             return None
         snapshot = self._snapshot
-        refs = {ref for ref, top in snapshot.controllers.items() if self._is_top(top)}
+        refs = {ref for ref, top in snapshot.controllers.items() if is_top(self._snapshot, top)}
         pods: list[Pod] = [pod for pod in snapshot.pods.values() if pod.active]
         refs |= {snapshot.workload_ref(pod) for pod in pods} | {Ref(pod.namespace, "Pod", pod.name) for pod in pods}
         return _find("explain", name, refs, "pod or workload")
-
-    def _is_top(self, controller: Controller) -> bool:
-        owner = controller.owner if controller.ref.kind == "ReplicaSet" else None
-        return not owner or owner.ref not in self._snapshot.controllers
 
     def _node(self, option: str, name: str) -> Node:
         nodes = self._snapshot.nodes

@@ -11,7 +11,8 @@ from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod, Ref
 from ..planning.admission import Admission
 from ..scheduler.placer import Placer
-from .arrivals import Arrival, Outcome, Stuck, ordinal, replacement_for
+from .arrivals import Arrival, Outcome, Stuck, doubt_about, ordinal, replacement_for
+from .creation import Creation
 
 # The scheduler weighs up to 100 nodes for each preemption. In a long queue we weigh fewer, and this many in all.
 _CANDIDATES, _ALL_CANDIDATES = 100, 1000
@@ -23,17 +24,24 @@ class Queue:
     Without `chance`, nodes are not scored, and a pod takes the first that passes the filters.
     """
 
-    def __init__(self, placer: Placer, admission: Admission, chance: Random | None) -> None:
+    def __init__(self, placer: Placer, admission: Admission, creation: Creation, chance: Random | None) -> None:
         self._placer, self._snapshot, self._scheduler = placer, placer.snapshot, placer.scheduler
         self._admission = admission
+        self._creation = creation
         self._chance = chance
         self._outcome = Outcome()
         self._doubts: dict[Arrival, str] = {}
         self._missing: dict[Ref, set[Pod]] = {}  # the pods of each ordered StatefulSet that have no node yet
 
-    def work_through(self, arrivals: Sequence[Arrival]) -> Outcome:
+    def work_through(self, gone: Sequence[Pod], arrivals: Sequence[Arrival]) -> Outcome:
         """Pods are taken as they come. Those that fail are tried again, by priority, as long as others are bound."""
-        waiting, bound = list(map(self._enter, arrivals)), -1
+        pending = self._snapshot.pending
+        exist = [arrival for arrival in arrivals if arrival.pod.uid in pending]
+        created = self._creation.admit(gone, [arrival for arrival in arrivals if arrival.pod.uid not in pending])
+        # The scheduler may take a pod that is Pending at any point among the new ones.
+        places = {arrival: place for place, arrival in enumerate(arrivals)}
+        waiting = sorted(map(self._enter, [*exist, *created]), key=lambda arrival: places.get(arrival, -1))
+        bound = -1
         while waiting and bound < len(self._outcome.placed):
             bound = len(self._outcome.placed)
             waiting = sorted(self._round(waiting), key=lambda arrival: -arrival.pod.spec.priority)
@@ -43,7 +51,7 @@ class Queue:
     def _enter(self, arrival: Arrival) -> Arrival:
         if (owner := self._snapshot.controller_of(arrival.pod)) and owner.ordered:
             self._missing.setdefault(owner.ref, set()).add(arrival.pod)
-        if doubt := self._scheduler.doubt(arrival.pod):
+        if doubt := doubt_about(self._snapshot, self._scheduler, arrival.pod):
             self._doubts[arrival] = doubt
         return arrival
 
@@ -90,8 +98,8 @@ class Queue:
             self._missing[pod.owner.ref].discard(pod)
 
     def _preempt(self, victims: list[Pod], pod: Pod) -> list[Arrival]:
-        """Returns the replacements that are created."""
-        created = []
+        """Returns the pods that are created in their place."""
+        wanted = []
         for victim in victims:
             self._snapshot.drop(victim)
             self._outcome.victims[victim] = pod
@@ -99,8 +107,8 @@ class Queue:
                 if flaw := self._admission.flaw(victim, new.pod):
                     self._outcome.not_created.append(Stuck(new, flaw))
                 else:
-                    created.append(self._enter(new))
-        return created
+                    wanted.append(new)
+        return list(map(self._enter, self._creation.admit(victims, wanted)))
 
     def _predecessor(self, arrival: Arrival) -> Pod | None:
         """An ordered StatefulSet creates a pod only when all those before it are Ready."""
@@ -128,6 +136,8 @@ class Queue:
                 outcome.not_created.append(Stuck(arrival, f"its StatefulSet waits until {before.name} is Ready", tied))
             else:
                 outcome.unschedulable.append(Stuck(arrival, reason, tied))
+        outcome.over_quota, outcome.shares_a_quota = self._creation.refused, self._creation.is_contested
+        outcome.not_created += outcome.over_quota
         outcome.uncertain = [Stuck(a, doubt) for a, doubt in self._doubts.items() if a in outcome.placed]
 
 

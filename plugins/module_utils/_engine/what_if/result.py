@@ -65,15 +65,15 @@ def result_of(snapshot: Snapshot, scope: Scope, found: Answers, max_rows: int) -
         },
         "already_pending": sum(stuck.arrival.already_pending for stuck in outcome.unschedulable),
         "preempted": len(outcome.victims) + max(len(each.victims) for each in later),
-        "survives": not outcome.shortfalls and all(loss.survived for _, loss in losses) if losses else None,
+        "survives": all(each.survived for each in (outcome, *later)) if losses else None,
         "savings": None if prices is None else round(sum(prices[node.name] for node in found.removable or ()), 6),
         "nodes_before": len(found.before),
         "nodes_after": len(after),
     }
     summary["message"] = " ".join(_sentences(found, losses, summary))
     pod = partial(_pod, snapshot)
-    moves = [(a.pod, a.from_node, node) for a, node in outcome.placed.items()]
-    moves += [(move.pod, move.pod.node, move.placement.node or "") for move in found.moves]
+    moves: list[tuple[Pod, str | None, str | None]] = [(a.pod, a.from_node, node) for a, node in outcome.placed.items()]
+    moves += [(move.pod, move.pod.node, move.placement.node) for move in found.moves]
 
     def node_row(name: str) -> Row:
         node, why = snapshot.nodes[name], found.why_needed.get(name) if name in after else None
@@ -122,10 +122,10 @@ def _sentences(found: Answers, losses: list[tuple[str | None, Loss]], summary: R
         if reasons := [f"{reason} on {count(nodes, 'node')}" for reason, nodes in found.obstacles.most_common()]:
             yield f"Pods that cannot move keep nodes in use: {', '.join(reasons)}."
     if losses:
-        failed, worst = [loss.name for _, loss in losses if not loss.survived], losses[0][1]
+        failed, worst = [loss.name for _, loss in losses if not loss.outcome.survived], losses[0][1]
         if failed:
             yield f"The cluster does not survive the loss of {some(failed)}."
-        elif not outcome.shortfalls:
+        elif outcome.survived:
             yield "The cluster survives each loss."
         if trouble := "; ".join(filter(None, [_short(worst.outcome), _trouble(worst.outcome)])):
             yield f"The worst is that of {worst.name}: {trouble}."
@@ -187,7 +187,7 @@ def _loss(snapshot: Snapshot, label: str | None, loss: Loss, most: int | None) -
         "name": loss.name,
         "label": label,
         "nodes": loss.nodes.bit_count(),
-        "survives": loss.survived,
+        "survives": outcome.survived,
         "unschedulable": len(outcome.unschedulable),
         "outages": len(outcome.outages),
         "pods": [_stuck(snapshot, stuck) for stuck in sorted(outcome.stuck, key=lambda stuck: stuck.tied)[:most]],

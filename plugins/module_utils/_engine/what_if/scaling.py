@@ -8,14 +8,13 @@ from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
 
-from ..cluster.pod import Owner, Pod
+from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import Controller
 from ..errors import InputError
-from ..planning.quotas import Quotas
 from ..scheduler.faults import FaultKind
 from ..strategies.low_node_load import cost
-from .arrivals import Arrival, Stuck, new_pod_like, ordinal
+from .arrivals import Arrival, Stuck, doubt_about, model_pod, new_pod_like, ordinal
 from .simulation import Simulation
 
 SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
@@ -29,20 +28,36 @@ class Headroom(NamedTuple):
 
     replicas: int
     runs_out: str | None  # None if there is room for MOST_ROOM
+    doubt: str | None = None  # why there may be less
 
 
-def incomplete_statefulsets(snapshot: Snapshot, removed: Container[str | None]) -> Iterator[Controller]:
-    """Those that have yet to create some pods, since they wait for an earlier pod or for a namesake to terminate.
+def is_top(snapshot: Snapshot, controller: Controller) -> bool:
+    """Whether it is a workload, and not the ReplicaSet of one."""
+    owner = controller.owner if controller.ref.kind == "ReplicaSet" else None
+    return not owner or owner.ref not in snapshot.controllers
+
+
+def incomplete_workloads(snapshot: Snapshot, removed: Container[str | None]) -> Iterator[Controller]:
+    """Those that have yet to create some pods. They may wait for a quota, or for a namesake to terminate.
 
     A pod on a node that is down terminates only when that node is deleted, so its StatefulSet waits until then.
     """
     down = {node.name for node in snapshot.nodes if not node.ready and node.name not in removed}
     for ref, top in snapshot.controllers.items():
-        if ref.kind == "StatefulSet" and top.replicas and top.template and not top.deleting:
-            pods = snapshot.siblings(ref)
-            hangs = any(pod.terminating and pod.node in down for pod in pods)
-            if sum(pod.active for pod in pods) < top.replicas and not hangs:
+        if top.replicas and not top.deleting and is_top(snapshot, top):
+            owners = _makers(snapshot, top)
+            pods = [pod for owner in owners for pod in snapshot.siblings(owner.ref)]
+            hangs = ref.kind == "StatefulSet" and any(pod.terminating and pod.node in down for pod in pods)
+            is_known = any(owner.template for owner in owners if owner.replicas)
+            if sum(pod.active for pod in pods) < top.replicas and is_known and not hangs:
                 yield top
+
+
+def _makers(snapshot: Snapshot, top: Controller) -> list[Controller]:
+    """The direct owners of its pods."""
+    workload = snapshot.workload_named(top.ref) if top.ref.kind == "Deployment" else None
+    below = workload.controllers if workload else []
+    return below if any(owner.replicas for owner in below) else [top]
 
 
 class Scaling:
@@ -51,21 +66,19 @@ class Scaling:
     def __init__(self, simulation: Simulation, top: Controller, replicas: int) -> None:
         self.top, self.replicas = top, replicas
         self._snapshot = snapshot = simulation.snapshot
-        self._scheduler = simulation.scheduler
-        self._placer = simulation.placer
-        self._quotas = Quotas(snapshot)
-        below = [c for c in snapshot.controllers.values() if c.owner and c.owner.ref == top.ref]
-        self._owners = below if top.ref.kind == "Deployment" and any(c.replicas for c in below) else [top]
-        self._model = self._choose_model()
-        new = new_pod_like(snapshot, simulation.admission, self._model)
-        self._flaw = simulation.admission.flaw(self._model, new)
+        self._scheduler, self._placer, self._quotas = simulation.scheduler, simulation.placer, simulation.quotas
+        self._owners = _makers(snapshot, top)
+        if not (model := model_pod(snapshot, max(self._owners, key=lambda owner: owner.replicas or 0), self.pods())):
+            raise InputError(f"scale: {top.ref} has no pod and no template to go by.")
+        self._model, new = model, new_pod_like(snapshot, simulation.admission, model)
+        self._flaw = simulation.admission.flaw(model, new)
         self._new = replace(new, phase="Pending", ready=False, replaces=None)
 
     def pods(self) -> list[Pod]:
         return [pod for owner in self._owners for pod in self._snapshot.siblings(owner.ref) if pod.active]
 
-    def apply(self, removed: Container[str | None]) -> list[Stuck]:
-        """Drops the surplus, first on the removed nodes, or adds pending pods. Returns those that are refused."""
+    def apply(self, removed: Container[str | None]) -> tuple[list[Arrival], list[Stuck]]:
+        """Drops the surplus, first on the removed nodes. Returns the pods to create, and those that are refused."""
         snapshot, pods = self._snapshot, self.pods()
         for pod in self._in_order_of_removal(pods, removed)[: max(len(pods) - self.replicas, 0)]:
             snapshot.drop(pod)
@@ -74,24 +87,26 @@ class Scaling:
         if len(self._owners) == 1:
             for owner in (self.top, *self._owners):
                 snapshot.put(replace(owner, replicas=self.replicas))
-        wanted = list(islice(self.further_pods(), max(self.replicas - len(pods), 0)))
-        for number, pod in enumerate(wanted):
-            if refusal := self._flaw or self._quotas.objection(pod, pod):
-                return [Stuck(Arrival(p), refusal) for p in wanted[number:]]
-            snapshot.put(pod)
-        return []
+        further = enumerate(islice(self.further_pods(), max(self.replicas - len(pods), 0)), len(pods))
+        wanted = [Arrival(pod, overdue=number < (self.top.replicas or 0)) for number, pod in further]
+        return ([], [Stuck(arrival, self._flaw) for arrival in wanted]) if self._flaw else (wanted, [])
 
     def headroom(self) -> Headroom:
         if self._flaw:
             return Headroom(0, "admission")
+        # An ordered StatefulSet creates no pod behind one that waits.
+        if self.top.ordered and (waiting := next((pod for pod in self.pods() if not pod.node), None)):
+            return Headroom(0, self._commonest_fault(waiting))
+        doubt = None
         with self._snapshot.transaction():
             for number, pod in enumerate(islice(self.further_pods(), MOST_ROOM)):
                 if not (feasible := self._scheduler.feasible(pod)):
-                    return Headroom(number, self._commonest_fault(pod))
+                    return Headroom(number, self._commonest_fault(pod), doubt)
                 if not self._quotas.has_room_for_extra(pod):
-                    return Headroom(number, "quota")
+                    return Headroom(number, "quota", doubt)
+                doubt = doubt or doubt_about(self._snapshot, self._scheduler, pod)
                 self._placer.book(pod, self._placer.first(pod, feasible))
-        return Headroom(MOST_ROOM, None)
+        return Headroom(MOST_ROOM, None, doubt)
 
     def further_pods(self) -> Iterator[Pod]:
         """Those of a StatefulSet are numbered, and have claims of their own."""
@@ -104,18 +119,6 @@ class Scaling:
                 )
                 uid = f"{self.top.ref.namespace}/{self.top.ref}/{name}"
                 yield replace(self._new, uid=uid, name=name, claims=tuple(claims))
-
-    def _choose_model(self) -> Pod:
-        """Its newest pod shows what admission adds to the template. Without pods, the template has to do."""
-        if pods := self.pods():
-            return max(pods, key=lambda pod: pod.created or 0)
-        owner = max(self._owners, key=lambda owner: owner.replicas or 0)
-        if not (template := owner.template):
-            raise InputError(f"scale: {self.top.ref} has no pod and no template to go by.")
-        named = self._snapshot.priority_classes.get(template.spec.priority_class)
-        spec = replace(template.spec, priority=named.value) if named else template.spec
-        ref = owner.ref
-        return Pod("", ref.namespace, ref.name, template.labels, {}, Owner(ref, owner.uid), spec, template.claims)
 
     def _in_order_of_removal(self, pods: list[Pod], removed: Container[str | None]) -> list[Pod]:
         if self.top.ref.kind == "StatefulSet":

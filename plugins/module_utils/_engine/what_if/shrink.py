@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import Pod, Ref
-from ..cluster.scope import Scope
-from ..cluster.selectors import EVERYTHING
+from ..cluster.quantity import CPU, MEMORY, percent
 from ..cluster.volumes import Volume
-from ..drain.plan import drain_guards, drain_policy, plan_drain
+from ..drain.plan import assume_cordoned, drain_guards, drain_policy, plan_drain
 from ..methods.table import METHODS
 from ..planning.bookings import book_end, book_start
-from ..planning.bound_strategy import BoundStrategy
 from ..planning.drain_rules import broken_rules
-from ..planning.guards import Guards
-from ..planning.moves import Move
+from ..planning.guards import Guards, full_name
+from ..planning.moves import Move, Turn
 from ..planning.planner import Planner
-from ..rules.data import local_volumes
+from ..rules.data import host_path_data, local_volumes
 from ..rules.groups import Groups
 from ..rules.marks import mark_on
 from ..rules.reasons import Reason, Refusal
-from ..scheduler.profile import Profiles
+from ..scheduler.faults import FaultKind
 from ..strategies.drain import DrainRules
 from ..strategies.high_node_utilization import drainable_pods
-from ..strategies.packing import Packing, PackingSearch
+from ..strategies.packing import Packing, PackingSearch, headroom
 from ..wording import some
+from .arrivals import ends_with_its_node
+from .questions import SimulateOptions
 from .shortfalls import Shortfalls
 from .simulation import Simulation
 from .tolerance import each_loss, failure_domains
@@ -38,42 +38,53 @@ _PLACEMENTS, _MOVES = 15_000, 1500
 _PLACEMENTS_A_MOVE = 10  # take about as long
 
 
-@dataclass
 class Shrinking:
     """One search for the nodes that can be drained together."""
 
-    simulation: Simulation
-    profiles: Profiles
-    scope: Scope
-    guards: Guards
-    rules: DrainRules  # without nodes
-    tolerate: Sequence[str | None] = ()  # a label, or None for each node alone
-    why_needed: dict[str, str] = field(default_factory=dict, init=False)  # by node
-    obstacles: Counter[str] = field(default_factory=Counter, init=False)  # on how many nodes each reason keeps a pod
-
-    def __post_init__(self) -> None:
-        self._snapshot = self.simulation.snapshot
-        self._guards = replace(self.guards, scope=replace(self.scope, nodes=EVERYTHING))
+    def __init__(self, simulation: Simulation, options: SimulateOptions) -> None:
+        self.simulation, self._snapshot = simulation, simulation.snapshot
+        self.why_needed: dict[str, str] = {}  # by node
+        self.obstacles: Counter[str] = Counter()  # on how many nodes each reason keeps a pod
+        self.fatal_today: list[str] = []  # the losses that the cluster does not survive with every node
+        self._scope, self._tolerate, self._ceiling = options.scope, options.tolerate, options.max_utilization
+        self._profiles = options.profiles
+        # How long the drains would take is not the question, so no simulated watch runs into the timeout.
+        self._guards = Guards(
+            surge=options.surge,
+            allow_downtime=options.allow_downtime,
+            allow_downtime_for=options.allow_downtime_for,
+            make_room=True,
+            min_ready_seconds=0,
+        )
+        self._rules = DrainRules(frozenset(), ignore_daemonsets=True, delete_emptydir_data=options.delete_emptydir_data)
+        self._leaving: dict[str, list[Pod]] = {}  # by candidate, the pods that need a place elsewhere
+        self._blocked: dict[str, Pod] = {}  # by node, a pod for which a drain found no place
         self._tied: set[Ref] = set()  # the workloads that have pods tied to one failure domain today
+        self._down: set[Ref] = set()  # those that stay down after some loss today
         self._short: set[tuple[str, Ref | None]] = set()  # each loss, with a group that it leaves short today
         self._fatal: set[str] = set()  # the losses that an earlier answer did not survive
         self._moves_left = _MOVES
         self._groups, self._shortfalls = Groups(self._snapshot), Shortfalls(self._snapshot)
+        # With its rule on emptyDir lifted, the drain says what else keeps such a pod.
+        every = frozenset(node.name for node in self._snapshot.nodes)
+        lifted = replace(self._rules, nodes=every, delete_emptydir_data=True)
+        guards = drain_guards(lifted, self._guards)
+        [self._drain] = Planner(
+            self._snapshot, drain_policy(lifted, guards), guards, METHODS, self._profiles
+        ).strategies
 
     def candidates(self) -> list[Node]:
         """The nodes that nothing of their own, or of their pods, keeps in use."""
         snapshot = self._snapshot
-        rules = replace(self.rules, nodes=frozenset(node.name for node in snapshot.nodes))
-        lifted = replace(rules, delete_emptydir_data=True)  # so that it says what else keeps such a pod
-        guards = drain_guards(lifted, self._guards)
-        [drain] = Planner(snapshot, drain_policy(lifted, guards), guards, METHODS, self.profiles).strategies
         found, volumes = [], local_volumes(snapshot)
-        for node in filter(self.scope.has_node, snapshot.nodes):
+        for node in filter(self._scope.has_node, snapshot.nodes):
             why = _own_reason(node, volumes.get(node.name, [])) or self._quorum_on(node)
-            if why := why or self._needed_by_a_group([node]).get(node.name) or self._what_cannot_move(node, drain):
+            if why := why or self._needed_by_a_group([node]).get(node.name) or self._what_cannot_move(node):
                 self.why_needed[node.name] = why
             else:
                 found.append(node)
+                pods = (pod for pod in drainable_pods(node) if not ends_with_its_node(snapshot, pod))
+                self._leaving[node.name] = [pod for pod in pods if not self._drain.disruption.will_finish(pod)]
         return found
 
     def _quorum_on(self, node: Node) -> str | None:
@@ -92,19 +103,35 @@ class Shrinking:
             for node in self._snapshot.nodes.among(shortfall.nodes)
         }
 
-    def _what_cannot_move(self, node: Node, drain: BoundStrategy) -> str:
+    def _what_cannot_move(self, node: Node) -> str:
         """One pod for each reason, since the node can go only once all of them are dealt with."""
         causes: dict[Reason, str] = {}
         for pod in drainable_pods(node):
-            broken = broken_rules(self._snapshot, self.rules, pod)
-            for refusal in filter(None, [*broken, drain.refusal(pod)]):
+            for refusal in self._refusals(pod):
                 causes.setdefault(refusal.reason, f"{pod} cannot move ({_with_cure(refusal)})")
-        for pod in () if self.guards.allow_downtime else node.pods.values():
-            if pod.belongs_to_node and (mark := mark_on(pod, self._snapshot.now)):
+        for pod in (pod for pod in node.pods.values() if pod.belongs_to_node):
+            if (mark := mark_on(pod, self._snapshot.now)) and not self._guards.overrides_marks(self._snapshot, pod):
                 refusal = Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it")
                 causes.setdefault(refusal.reason, f"{pod} would end with the node ({refusal})")
         self.obstacles.update(reason.label for reason in causes)
         return "; ".join(causes.values())
+
+    def _refusals(self, pod: Pod) -> Iterator[Refusal]:
+        """Those of the drain that no waiting cures, and ours, since the node will not come back."""
+        if self._is_left_out(pod):
+            yield Refusal(Reason.OUT_OF_SCOPE, "namespaces or exclude_namespaces leaves it out")
+            return
+        if not self._drain.disruption.will_finish(pod):
+            yield from broken_rules(self._snapshot, self._rules, pod)
+        refusal = self._drain.refusal(pod, Turn.LAST)
+        if refusal and not refusal.passes and not self._drain.disruption.will_pass(pod, refusal):
+            yield refusal
+        if not ends_with_its_node(self._snapshot, pod):
+            for place in host_path_data(pod):
+                yield Refusal(Reason.HOST_PATH, f"what it writes to {place} would go with the node")
+
+    def _is_left_out(self, pod: Pod) -> bool:
+        return pod.active and not self._scope.has_pod(pod) and not ends_with_its_node(self._snapshot, pod)
 
     def run(self, candidates: list[Node], prices: Mapping[str, float]) -> tuple[list[Node], list[Move]]:
         """Returns the nodes that can go and the moves that empty them. `prices` is by node."""
@@ -115,13 +142,16 @@ class Shrinking:
         search = PackingSearch(
             self._snapshot,
             simulation.scheduler,
-            leaving={node.name: drainable_pods(node) for node in candidates},
+            leaving=self._leaving,
             homes=simulation.scheduler.filters.open,
             replacement=simulation.admission.replacement,
             placements=_PLACEMENTS,
             worth=prices,
+            ceiling=self._ceiling,
             spare=min(
-                (list(failure_domains(simulation, x, self.scope).values()) for x in self.tolerate), key=len, default=[]
+                (list(failure_domains(simulation, x, self._scope).values()) for x in self._tolerate),
+                key=len,
+                default=[],
             ),
         )
         best, moves = search.rate(0), list[Move]()
@@ -131,23 +161,27 @@ class Shrinking:
             checked, its_moves = self._trim(packing, search, best)
             if checked[:3] > best[:3]:
                 best, moves = checked, its_moves
-        removable = list(nodes.among(best.nodes))
-        usual = "the other nodes have too little room to take its pods" + " and survive a loss" * bool(self.tolerate)
+        removable, self._blocked = list(nodes.among(best.nodes)), search.misfits | self._blocked
+        usual = "the other nodes have too little room to take its pods"
+        usual += " within max_utilization" * (self._ceiling < 100) + " and survive a loss" * bool(self._tolerate)
         with self._snapshot.transaction():
             self.enact(removable, moves)
             for node in candidates:
-                self.why_needed.setdefault(node.name, self._why_no_place(search.misfits.get(node.name)) or usual)
+                self.why_needed.setdefault(node.name, self._why_no_place(node, search.misfits.get(node.name)) or usual)
         return removable, moves
 
-    def _why_no_place(self, old: Pod | None) -> str | None:
+    def _why_no_place(self, node: Node, old: Pod | None) -> str | None:
         """In the smaller cluster, which may not be the one in which the search met this pod."""
         snapshot, scheduler = self._snapshot, self.simulation.scheduler
+        if not (others := snapshot.nodes.all & ~node.bit) & scheduler.filters.open:
+            return "no other node would be left that takes pods"
         if not old or old.uid not in snapshot.pods:
             return None
-        new, others = self.simulation.admission.replacement(old), snapshot.nodes.all & ~snapshot.nodes[old.node].bit
+        new = self.simulation.admission.replacement(old)
         with snapshot.transaction():
+            assume_cordoned(snapshot, [node.name] if old.spec.spread else [])
             snapshot.drop(old)
-            if not others or scheduler.feasible(new) & others:
+            if scheduler.feasible(new) & others:
                 return None
             return f"{old} would find no place: {scheduler.explain(new, others)}"
 
@@ -160,14 +194,16 @@ class Shrinking:
 
     def _survey_losses(self) -> str | None:
         """Notes what no number of nodes could save. Returns why there is no room to spare, if there is none."""
-        for label in self.tolerate:
-            for loss in each_loss(self.simulation, label, self.scope):
-                if loss.homeless:
+        for label in self._tolerate:
+            for loss in each_loss(self.simulation, label, self._scope):
+                if loss.outcome.homeless:
                     fate = (
                         "find no place" if loss.outcome.unschedulable or loss.outcome.uncertain else "are not created"
                     )
                     return f"even with every node, some pods {fate} after the loss of {loss.name}"
                 self._tied |= {self._snapshot.workload_ref(stuck.arrival.pod) for stuck in loss.outcome.stuck}
+                self.fatal_today += [] if loss.outcome.survived else [loss.name]
+                self._down |= {outage.workload for outage in loss.outcome.outages if not outage.recovers}
                 self._short |= {(loss.name, shortfall.group) for shortfall in loss.outcome.shortfalls}
         return None
 
@@ -179,10 +215,14 @@ class Shrinking:
             if reasons := self._needed_by_a_group(chosen):
                 packing = self._keep(packing, search, reasons, 1)
                 continue
-            rules = replace(self.rules, nodes=frozenset(node.name for node in chosen))
-            plan, blockers = plan_drain(snapshot, rules, self._guards, self.profiles)
+            rules = replace(self._rules, nodes=frozenset(node.name for node in chosen))
+            plan, blockers = plan_drain(snapshot, rules, self._guards, self._profiles)
             self._moves_left -= len(plan.moves) + len(blockers) + 1
             reasons = {str(pod.node): f"{pod} could not be drained ({refusal})" for pod, refusal in blockers}
+            self._blocked |= {
+                str(pod.node): pod for pod, refusal in blockers if refusal.reason is Reason.NO_DESTINATION
+            }
+            reasons = reasons or self._needed_for_room(chosen, plan.moves)
             if not reasons and not (reasons := self._needed_to_survive(chosen, plan.moves)):
                 return packing, plan.moves
             if self._moves_left <= 0:
@@ -196,10 +236,48 @@ class Shrinking:
         self.why_needed |= {name: reasons[name] for name in kept}
         return search.rate(packing.nodes & ~node_set(self._snapshot.nodes[name] for name in kept))
 
+    def _needed_for_room(self, chosen: list[Node], moves: list[Move]) -> dict[str, str]:
+        """The drain knows neither max_utilization nor our namespaces, so its moves are held against them here."""
+        names = {node.name for node in chosen}
+        if stray := next((move.pod for move in moves if self._is_left_out(move.pod)), None):
+            return dict.fromkeys(sorted(names), f"without it, {stray} would have to make way, and is out of scope")
+        reasons = {}
+        with self._snapshot.transaction():
+            self.enact(chosen, moves)
+            for move in moves:
+                if move.new and (full := self._overfilled(move.new, self._snapshot.nodes[move.placement.node])):
+                    reasons[str(move.pod.node)] = f"without it, {full}, and max_utilization is {self._ceiling}"
+        # A pod that made way came from a node that stays.
+        own = {name: why for name, why in reasons.items() if name in names}
+        return own or {name: why for why in reasons.values() for name in sorted(names)}
+
+    def _overfilled(self, new: Pod, node: Node) -> str | None:
+        for name in (CPU, MEMORY):
+            if new.spec.requests.get(name) and headroom(self._ceiling, name, node) < 0:
+                share = percent(node.load(name), node.allocatable.get(name, 0))
+                return f"{node.name} would have {share:.1f}% of its {name} requested"
+        return None
+
+    def held_by_spread(self, removable: list[Node]) -> set[Ref]:
+        """The workloads of which a drain could not place a pod, although that would fit once its node was deleted."""
+        snapshot, simulation, held = self._snapshot, self.simulation, set()
+        stuck = (pod for name, pod in self._blocked.items() if snapshot.nodes[name] not in removable)
+        for old in [pod for pod in stuck if any(rule.hard and not rule.honor_taints for rule in pod.spec.spread)]:
+            new, nodes = simulation.admission.replacement(old), [*removable, snapshot.nodes[old.node]]
+            with snapshot.transaction():
+                assume_cordoned(snapshot, (node.name for node in nodes))
+                snapshot.drop(old)
+                faults = simulation.scheduler.faults(new, ~node_set(nodes))
+                is_spread = any(fault.kind is FaultKind.SPREAD for fault, _ in faults)
+                simulation.remove(nodes)
+                if is_spread and simulation.scheduler.feasible(new):
+                    held.add(snapshot.workload_ref(old))
+        return held
+
     def _needed_to_survive(self, chosen: list[Node], moves: list[Move]) -> dict[str, str]:
         """The chosen nodes that would help with a loss that the smaller cluster does not survive, with the reason."""
         snapshot = self._snapshot
-        for label in self.tolerate:
+        for label in self._tolerate:
             with snapshot.transaction():
                 self.enact(chosen, moves)
                 fatal = self._first_fatal_loss(label)
@@ -223,13 +301,17 @@ class Shrinking:
         The next answer most often fails where the last one did.
         """
         snapshot = self._snapshot
-        for loss in each_loss(self.simulation, label, self.scope, first=self._fatal):
+        for loss in each_loss(self.simulation, label, self._scope, first=self._fatal):
             pods = sum(len(node.pods) for node in snapshot.nodes.among(loss.nodes))
             self._moves_left -= pods * max(len(loss.outcome.counts), 1) // _PLACEMENTS_A_MOVE
             for stuck in loss.outcome.stuck:
                 if not stuck.tied or snapshot.workload_ref(stuck.arrival.pod) not in self._tied:
                     self._fatal.add(loss.name)
                     return loss.name, f"{stuck.arrival.pod} would find no place", stuck.arrival.pod
+            for outage in loss.outcome.outages:
+                if not outage.recovers and outage.workload not in self._down:
+                    self._fatal.add(loss.name)
+                    return loss.name, f"{full_name(outage.workload)} would stay down", outage.workload
             for shortfall in loss.outcome.shortfalls:
                 if (loss.name, shortfall.group) not in self._short:
                     self._fatal.add(loss.name)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from random import Random
 from statistics import mode
 from typing import NamedTuple
@@ -16,10 +18,13 @@ from ..cluster.snapshot import Snapshot
 from ..planning.admission import Admission
 from ..planning.quotas import Quotas, QuotaUse
 from ..rules.data import host_path_losses
+from ..rules.groups import Groups
+from ..rules.operators import answers_for
 from ..scheduler.model import Scheduler
 from ..scheduler.placer import Placer, precedence
 from ..scheduler.profile import Profiles
-from .arrivals import Arrival, Outage, Outcome, Stuck, ordinal, replacement_for
+from .arrivals import Arrival, Outage, Outcome, Stuck, ends_with_its_node, ordinal, replacement_for
+from .creation import Creation
 from .queue import Queue
 from .shortfalls import Shortfalls
 
@@ -45,21 +50,20 @@ class Simulation:
         self.scheduler = Scheduler(snapshot, profiles)
         self.admission = Admission(snapshot)
         self.placer = Placer(snapshot, self.scheduler)
-        self._quotas = Quotas(snapshot)
+        self.quotas = Quotas(snapshot)
+        self._backlog: dict[str, list[Arrival]] = {}  # by namespace, the pods that wait for room in a quota
 
     def baseline(self) -> Baseline:
         placed = (pod for node in self.snapshot.nodes for pod in node.pods.values())
-        return Baseline(self._count_ready(placed), self._quotas.use(), Shortfalls(self.snapshot))
+        return Baseline(self._count_ready(placed), self.quotas.use(), Shortfalls(self.snapshot))
 
-    def remove(self, nodes: Iterable[Node]) -> list[Pod]:
-        """Deletes the nodes and their pods. Returns the pods, but for those that belong to a node."""
-        pods: list[Pod] = []
+    def remove(self, nodes: Iterable[Node]) -> None:
+        """Deletes the nodes and their pods."""
         for node in list(nodes):
-            pods += node.pods.values()
+            pods = list(node.pods.values())
             self.snapshot.drop(node)
-        for pod in pods:
-            self.snapshot.drop(pod)
-        return [pod for pod in pods if not pod.belongs_to_node]
+            for pod in pods:
+                self.snapshot.drop(pod)
 
     def predict(
         self,
@@ -77,20 +81,24 @@ class Simulation:
         """
         snapshot = self.snapshot
         there = [pod for node in snapshot.nodes.among(nodes) for pod in node.pods.values()]
-        writers = [pod for pod in there if not pod.spec.runs_once and host_path_losses(snapshot, pod)]
+        leaving = [pod for pod in there if not ends_with_its_node(snapshot, pod)]
+        writers = [pod for pod in leaving if not pod.spec.runs_once and host_path_losses(snapshot, pod)]
         with snapshot.transaction():
-            created, refused = self._replace(self.remove(snapshot.nodes.among(nodes)), before)
+            self.remove(snapshot.nodes.among(nodes))
+            wanted, refused = self._replace(leaving)
             # Small pods first is the order that most often leaves a large one without room.
-            arrivals = sorted([*others, *created.values()], key=lambda a: (precedence(a.pod), ordinal(a.pod)))
-            outcome = None if with_nodes or len(arrivals) > len(snapshot.nodes) else self._try(arrivals, None)
+            arrivals = sorted([*others, *wanted.values()], key=lambda a: (precedence(a.pod), ordinal(a.pod)))
+            attempt = partial(self._try, before, there)
+            outcome = None if with_nodes or len(arrivals) > len(snapshot.nodes) else attempt(arrivals, None)
             if not outcome or outcome.order_matters:
-                outcome = _typical(list(self._in_many_orders(arrivals, placements)), scope)
-        outcome.not_created += refused
-        outcome.without_data = [created[old].pod for old in writers if created.get(old) in outcome.placed]
+                outcome = _typical(list(_in_many_orders(attempt, arrivals, placements)), scope)
+        outcome.refuse(refused, scope)
+        outcome.without_data = [wanted[old].pod for old in writers if wanted.get(old) in outcome.placed]
         # A pod that is placed and then preempted was never counted as Ready.
         placed = {arrival.pod.uid for arrival in outcome.placed}
-        lost = [*there, *(pod for pod in outcome.victims if pod.uid not in placed)]
+        lost = [*leaving, *(pod for pod in outcome.victims if pod.uid not in placed)]
         outcome.outages = self._outages(lost, before.ready, outcome.back)
+        lost += (pod for pod in there if pod.belongs_to_node)
         outcome.shortfalls = before.shortfalls.after(nodes, lost, outcome.back)
         return outcome
 
@@ -101,26 +109,27 @@ class Simulation:
             self.placer.book(arrival.pod, self.snapshot.nodes[node])
         for victim in outcome.victims:
             self.snapshot.drop(victim)
+        for stuck in outcome.unschedulable:
+            self.snapshot.put(replace(stuck.arrival.pod, phase="Pending", ready=False))
+        for stuck in outcome.over_quota:
+            self._backlog.setdefault(stuck.arrival.pod.namespace, []).append(Arrival(stuck.arrival.pod, overdue=True))
 
-    def _replace(self, lost: Sequence[Pod], before: Baseline) -> tuple[dict[Pod, Arrival], list[Stuck]]:
-        """The replacements that admission lets in, by their old pods, and those that it refuses."""
-        new = {old: arrival for old in lost if (arrival := replacement_for(self.snapshot, self.admission, old))}
-        faults = {a.pod: flaw for old, a in new.items() if (flaw := self.admission.flaw(old, a.pod))}
-        faults |= self._quotas.refusals(before.quota_use, lost, (a.pod for a in new.values() if a.pod not in faults))
-        refused = [Stuck(arrival, faults[arrival.pod]) for arrival in new.values() if arrival.pod in faults]
-        return {old: arrival for old, arrival in new.items() if arrival.pod not in faults}, refused
+    def _replace(self, lost: Sequence[Pod]) -> tuple[dict[Pod, Arrival], list[Stuck]]:
+        """The replacements by their old pods, and those that admission refuses however much room the quotas have."""
+        wanted, refused = {}, []
+        for old in lost:
+            if not (arrival := replacement_for(self.snapshot, self.admission, old)):
+                continue
+            if flaw := self.admission.flaw(old, arrival.pod):
+                refused.append(Stuck(arrival, flaw))
+            else:
+                wanted[old] = arrival
+        return wanted, refused
 
-    def _in_many_orders(self, arrivals: list[Arrival], placements: int) -> Iterator[Outcome]:
-        """The scheduler binds pods faster than their owners create them, so priority does not decide who is first."""
-        chance = Random(0)
-        yield (first := self._try(arrivals, chance))
-        if first.order_matters:
-            for number in range(1, min(placements // len(arrivals), _MOST_ORDERS)):
-                yield self._try(chance.sample(arrivals, len(arrivals)) if number > 1 else arrivals[::-1], chance)
-
-    def _try(self, arrivals: list[Arrival], chance: Random | None) -> Outcome:
+    def _try(self, before: Baseline, gone: list[Pod], arrivals: list[Arrival], chance: Random | None) -> Outcome:
+        creation = Creation(self.quotas, before.quota_use, self._backlog)
         with self.snapshot.transaction():
-            return Queue(self.placer, self.admission, chance).work_through(arrivals)
+            return Queue(self.placer, self.admission, creation, chance).work_through(gone, arrivals)
 
     def _count_ready(self, pods: Iterable[Pod]) -> Counter[Ref]:
         serving = (pod for pod in pods if pod.serving and not pod.spec.runs_once and not pod.belongs_to_node)
@@ -128,14 +137,39 @@ class Simulation:
 
     def _outages(self, lost: list[Pod], ready: Counter[Ref], back: list[Pod]) -> list[Outage]:
         gone, recovering = self._count_ready(lost), set(map(self.snapshot.workload_ref, back))
-        outages = [Outage(ref, pods, ref in recovering) for ref, pods in gone.items() if pods >= ready[ref]]
+        down = {self.snapshot.workload_ref(pod): pod for pod in lost}
+        outages = [
+            Outage(ref, pods, ref in recovering)
+            for ref, pods in gone.items()
+            if pods >= ready[ref] and not self._is_one_of_many(down[ref])
+        ]
         return sorted(outages, key=lambda outage: (outage.recovers, -outage.pods, outage.workload))
+
+    def _is_one_of_many(self, pod: Pod) -> bool:
+        """An operator may give each member a workload of its own, as Rook does. Their budget then speaks for them."""
+        snapshot = self.snapshot
+        if snapshot.workload(pod).replicas > 1 or not answers_for(snapshot, pod):
+            return False
+        budgets = map(Groups(snapshot).of_budget, snapshot.budgets_of(pod))
+        return any(group.size > 1 and group.needs for group in budgets)
+
+
+def _in_many_orders(
+    attempt: Callable[[list[Arrival], Random], Outcome], arrivals: list[Arrival], placements: int
+) -> Iterator[Outcome]:
+    """The scheduler binds pods faster than their owners create them, so priority does not decide who is first."""
+    chance = Random(0)
+    yield (first := attempt(arrivals, chance))
+    if first.order_matters and arrivals:
+        for number in range(1, min(placements // len(arrivals), _MOST_ORDERS)):
+            yield attempt(chance.sample(arrivals, len(arrivals)) if number > 1 else arrivals[::-1], chance)
 
 
 def _typical(outcomes: list[Outcome], scope: Scope) -> Outcome:
-    """Of the orders that end worst for the pods in scope, one with the commonest number of unschedulable pods."""
+    """Of the orders that end worst for the pods in scope, one with the commonest numbers of pods that wait."""
     seen = [outcome.within(scope) for outcome in outcomes] if len(outcomes) > 1 else outcomes
-    counts, severities = [len(outcome.unschedulable) for outcome in seen], list(map(_severity, seen))
+    counts = [(len(outcome.unschedulable), len(outcome.not_created)) for outcome in seen]
+    severities = list(map(_severity, seen))
     worst = max(severities)
     usual = mode(count for count, severity in zip(counts, severities, strict=True) if severity == worst)
     chosen = outcomes[list(zip(counts, severities, strict=True)).index((usual, worst))]
@@ -143,7 +177,8 @@ def _typical(outcomes: list[Outcome], scope: Scope) -> Outcome:
     return chosen
 
 
-def _severity(outcome: Outcome) -> tuple[bool, bool, bool]:
-    """A tied pod waits in every order, and must not hide the orders in which another pod does."""
+def _severity(outcome: Outcome) -> tuple[bool, ...]:
+    """A pod that is tied, or is missing today, must not hide the orders in which another pod waits."""
     waiting = [*outcome.unschedulable, *outcome.not_created]
-    return any(not stuck.tied for stuck in waiting), bool(waiting), bool(outcome.uncertain)
+    homeless = set(outcome.homeless).intersection(waiting)
+    return bool(homeless), any(not stuck.tied for stuck in waiting), bool(waiting), bool(outcome.uncertain)

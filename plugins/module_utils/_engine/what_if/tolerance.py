@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..cluster.nodeset import NodeSet
 from ..cluster.scope import Scope
-from .arrivals import Outcome, Stuck
+from .arrivals import Outcome
 from .simulation import ENOUGH_ORDERS, Simulation
 
 # All the losses of one question share this many placements for trying further orders.
@@ -22,19 +22,9 @@ class Loss(NamedTuple):
     outcome: Outcome
 
     @property
-    def homeless(self) -> list[Stuck]:
-        """The pods that lack a place although they are not tied to the lost nodes."""
-        return [stuck for stuck in self.outcome.stuck if not stuck.tied]
-
-    @property
-    def survived(self) -> bool:
-        outcome = self.outcome
-        return not self.homeless and not outcome.shortfalls and all(outage.recovers for outage in outcome.outages)
-
-    @property
     def rank(self) -> tuple[bool, bool]:
         """Sorts the losses that take the control plane first, and those that are survived last."""
-        return self.survived, not any(shortfall.vital for shortfall in self.outcome.shortfalls)
+        return self.outcome.survived, not any(shortfall.vital for shortfall in self.outcome.shortfalls)
 
 
 def failure_domains(simulation: Simulation, label: str | None, scope: Scope) -> dict[str, NodeSet]:

@@ -34,11 +34,13 @@ WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "restricted-by-team": teams.restricted_by_team,
     "replicas-on-one-node": availability.replicas_on_one_node,
     "replicas-in-one-zone": availability.replicas_in_one_zone,
+    "fragile-group": availability.fragile_group,
 }
 NODE_CHECKS: dict[str, Callable[[NodeLoad], Problem | None]] = {
     "overcommitted-node": declared.overcommitted_node,
 }
 BUDGET_CHECKS: dict[str, Callable[[Snapshot, Budget], Problem | None]] = {
+    "broken-budget": availability.broken_budget,
     "unused-budget": availability.unused_budget,
 }
 CHECKS = (*WORKLOAD_CHECKS, *BUDGET_CHECKS, *NODE_CHECKS)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
+from itertools import product
+from operator import attrgetter
+
 from ...cluster.budget import Budget
 from ...cluster.constraints import HOSTNAME, ZONE
 from ...cluster.node import Node
 from ...cluster.nodeset import NodeSet
+from ...cluster.pod import Pod
 from ...cluster.snapshot import Snapshot
 from ...planning.availability import services_without_probe
+from ...rules.groups import Group
 from ...sizing.subjects import STATIC_POD, Subject
 from ...sources.kinds import VOLUME_KINDS
 from ...wording import some
@@ -17,8 +24,12 @@ from ..findings import Problem, Severity
 _UNSCALED = frozenset({"DaemonSet", "Job", "CronJob", "Pod", STATIC_POD})
 
 
+def _is_unscaled(subject: Subject) -> bool:
+    return subject.ref.kind in _UNSCALED or subject.newest.is_daemon
+
+
 def missing_budget(subject: Subject) -> Problem | None:
-    if subject.ref.kind in _UNSCALED or subject.budgets or subject.workload.replicas < 2:
+    if _is_unscaled(subject) or subject.budgets or subject.workload.replicas < 2:
         return None
     replicas = subject.workload.replicas
     # The disruption controller can count the replicas of a custom kind only if that has a scale subresource.
@@ -65,6 +76,17 @@ def unused_budget(snapshot: Snapshot, budget: Budget) -> Problem | None:
     )
 
 
+def broken_budget(snapshot: Snapshot, budget: Budget) -> Problem | None:
+    if not budget.fault:
+        return None
+    return Problem(
+        Severity.critical,
+        f"its controller cannot count its pods (SyncFailed), so it allows no eviction: {budget.fault}",
+        "Give it a number in minAvailable, which works for pods of every owner, or narrow its selector so that it "
+        "leaves out the pods of Jobs and of other owners that have no scale.",
+    )
+
+
 def overlapping_budgets(subject: Subject) -> Problem | None:
     if len(budgets := max(subject.covers, key=len)) < 2 or not subject.pods:
         return None
@@ -101,7 +123,7 @@ def _how_to_unblock(subject: Subject, budget: Budget) -> str:
         return f"Give the budget minAvailable: {replicas - 1} instead."
     if not all(budget in cover for cover in subject.covers):
         return "It guards one pod, such as a primary. Unless an operator does so, switch over before each drain."
-    if subject.ref.kind in _UNSCALED:
+    if _is_unscaled(subject):
         return "Delete the budget, since it has only one pod to guard."
     rule = "" if budget.min_available == 1 else " and give it minAvailable: 1 instead"
     return f"Delete the budget, or add a replica{rule}."
@@ -152,6 +174,56 @@ def replicas_in_one_zone(subject: Subject) -> Problem | None:
     return Problem(Severity.warning, evidence, _how_to_spread(subject, "zone", ZONE, here))
 
 
+def fragile_group(subject: Subject) -> Problem | None:
+    """At the moment of the loss, before any pod is back. A group of several workloads is reported on one of them."""
+    nodes = subject.snapshot.nodes
+    groups = [group for group in subject.groups.of(subject.pods) if _could_bear_a_loss(subject, group)]
+    places = [("node", HOSTNAME, len(nodes), attrgetter("name"))]
+    places += [("zone", ZONE, len(subject.zones), attrgetter("zone"))]
+    # A budget says more than a Service, and that more than a workload.
+    groups.sort(key=lambda group: (not group.is_budget, not group.is_service))
+    for (place, key, domains, domain_of), group in product(places, groups):
+        members = [pod for pod in group.members if pod.node and pod.active]
+        held = Counter(filter(None, (domain_of(nodes[pod.node]) for pod in members)))
+        if domains < 2 or not held or len(members) < group.needs:
+            continue
+        fullest = max(sorted(held), key=held.__getitem__)
+        left, may_hold = len(members) - held[fullest], group.size - group.needs
+        first = min((pod for pod in members if domain_of(nodes[pod.node]) == fullest), key=str)
+        if left >= group.needs or first not in subject.pods or (not left and _is_found_huddled(subject, members)):
+            continue
+        # Pods that keep state are often a quorum, and slow to come back. Others fall short of a budget for minutes.
+        is_grave = not left or any(pod.static or pod.lasting_claims for pod in members)
+        if may_hold * domains >= group.size:
+            remedy = f"Spread its pods by {key}, so that all run and no {place} holds more than {may_hold}."
+            if any(pod.lasting_claims for pod in members):
+                remedy += f" A pod that its volume ties to {fullest} needs a new volume elsewhere."
+        elif is_grave:
+            remedy = f"Spread its pods over at least {math.ceil(group.size / may_hold)} {place}s; there are {domains}."
+        else:
+            continue
+        evidence = (
+            f"{group} needs {group.needs} of its {group.size} pods, and the loss of the {place} {fullest} would leave "
+            f"{left or 'none'}"
+        )
+        return Problem(Severity.warning if is_grave else Severity.info, evidence, remedy)
+    return None
+
+
+def _could_bear_a_loss(subject: Subject, group: Group) -> bool:
+    """A node's own agents are not missed once it is gone, unless they take the traffic from outside."""
+    ref = group.ref
+    if group.per_node and not (group.is_service and subject.snapshot.services[ref.namespace, ref.name].exposed):
+        return False
+    return 0 < group.needs < group.size and not all(pod.spec.runs_once for pod in group.members)
+
+
+def _is_found_huddled(subject: Subject, members: list[Pod]) -> bool:
+    """Whether replicas-on-one-node or replicas-in-one-zone says the same of the same pods."""
+    is_own = set(subject.workload.pods).issuperset(members)
+    return is_own and bool(replicas_on_one_node(subject) or replicas_in_one_zone(subject))
+
+
 def _how_to_spread(subject: Subject, place: str, key: str, here: NodeSet) -> str:
     """By a rollout, which also replaces the pods that a rebalance would leave, such as critical ones."""
     scheduler, pods = subject.scheduler, [pod for pod in subject.workload.pods if pod.active]
@@ -175,7 +247,7 @@ def _how_to_spread(subject: Subject, place: str, key: str, here: NodeSet) -> str
 
 
 def _hosts(subject: Subject) -> list[Node]:
-    if subject.ref.kind in _UNSCALED:
+    if _is_unscaled(subject):
         return []
     return [subject.snapshot.nodes[pod.node] for pod in subject.workload.pods if pod.node and pod.active]
 
@@ -187,7 +259,7 @@ def _why_never(subject: Subject, budget: Budget) -> str | None:
     if budget.min_available is None and budget.max_unavailable is None:
         return "sets neither minAvailable nor maxUnavailable"
     needs_scale = budget.max_unavailable is not None or isinstance(budget.min_available, str)
-    if needs_scale and subject.ref.kind in _UNSCALED and not budget.expected:
+    if needs_scale and _is_unscaled(subject) and not budget.expected:
         return f"needs a number in minAvailable, because a {subject.ref.kind} has no scale"
     group = subject.groups.of_budget(budget)
     if not group.size or group.could_spare(1):
