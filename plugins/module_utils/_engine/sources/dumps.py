@@ -24,6 +24,7 @@ from ..scheduler.versions import infer_version
 from ..wording import some
 from .dump_folder import NEEDED_KINDS, DumpFile, dump_files
 from .kinds import DUMP_COMMAND, KINDS, METRICS_KINDS
+from .numbers import impossible_number
 
 # Other groups reuse the names of these kinds: Longhorn has a Node, Knative a Service and Volcano a Job.
 _API_GROUPS = {"extensions", *(RESOURCES[kind].group for kind in KINDS)}
@@ -141,6 +142,8 @@ class _Dump:
         namespace, name, version = metadata.get("namespace") or "", metadata["name"], metadata.get("resourceVersion")
         if not isinstance(name, str) or not isinstance(namespace, str):
             raise InputError(f"cannot read the {_title(raw)}: its name and namespace must be text. Quote them.")
+        if problem := impossible_number(item):
+            raise InputError(f"cannot read the {_title(raw)}: {problem}.")
         found = _Found(item, metadata.get("uid"), int(version) if str(version).isdecimal() else 0, file)
         earlier = self.found.setdefault((raw["kind"], namespace, name), found)
         if earlier.uid != found.uid:
