@@ -1,11 +1,14 @@
+import itertools
 import json
 import re
 
 import pytest
 
 from plugins.module_utils._engine.errors import InputError
+from plugins.module_utils._engine.planning.simulated import SimulatedExecutor
 from plugins.module_utils._engine.sources.dumps import read_snapshot
 from tests.builder import Cluster
+from tests.unit.planner_runs import drained
 from tests.unit.simulating import ask, counts
 
 MOST, MOST_64 = 2**31 - 1, 2**63 - 1
@@ -88,3 +91,21 @@ def test_a_simulation_refuses_to_make_billions_of_pods_and_its_cure_works():
     with pytest.raises(InputError, match=r"150,000 pods.*db asks for 2,000,000,000 replicas.*scale"):
         ask(c, tolerate=["kubernetes.io/hostname"])
     assert counts(ask(c, scale={"db": 2}), "fits") == (True,)
+
+
+def test_check_mode_skips_the_longest_min_ready_seconds_in_a_few_steps(monkeypatch):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.deployment("web", on={"a": 1})
+    for raw in c.objects:
+        if raw["kind"] == "Deployment":
+            raw["spec"]["minReadySeconds"] = MOST
+    polls, poll = itertools.count(), SimulatedExecutor.poll
+
+    def counted(self, wait=0):
+        assert next(polls) < 1000
+        return poll(self, wait)
+
+    monkeypatch.setattr(SimulatedExecutor, "poll", counted)
+    (move,) = drained(c, "a", surge=True).plan.results
+    assert move.min_ready == MOST
