@@ -333,6 +333,9 @@ releases:
           k8s_deschedule, k8s_drain, k8s_rightsize - they fail if they may not list namespaces, since a team's
           annotations could be there. Grant ``list`` and ``watch`` on namespaces, as the accounts in ``examples/rbac``
           have them.
+        - >-
+          modules - a file with bytes that are not UTF-8, UTF-16 or UTF-32 is refused wherever they stand, also in a
+          comment. Save it as UTF-8. For ``kubectl cluster-info dump``, use ``--output-directory``.
       minor_changes:
         - >-
           k8s_deschedule, k8s_drain - a surge that is only being watched takes no slot of ``max_in_flight``.
@@ -367,12 +370,19 @@ releases:
           k8s_drain - the check names a budget that cannot count its pods, and a pod that a finalizer holds.
         - >-
           The collection no longer replaces Ansible's display or changes the buffering of its output.
+        - >-
+          modules - a policy, scheduler configuration or kubeconfig of more than 100,000 values is refused at once, and
+          so is a number in a snapshot that no API server would store. ``k8s_simulate`` makes at most 150,000 pods.
+        - >-
+          modules - the error for YAML outputs that were joined without ``---`` says so.
       security_fixes:
         - >-
           modules - credentials that were withheld from an ``http://`` server are no longer sent after it answers 401 or
           403.
         - >-
           modules - an inline private key no longer stays in a temporary file after SIGTERM or Ctrl-C.
+        - >-
+          modules - control characters from a snapshot are spelled out in messages, warnings, progress and diffs.
       bugfixes:
         - >-
           k8s_deschedule, k8s_drain - a surge is never rolled back to a pod that no longer serves.
@@ -412,4 +422,6 @@ releases:
           k8s_rightsize - one restart before a new pod is first Ready no longer undoes a patch, as in a move.
         - >-
           modules - the error for a misspelt option names the module that was called.
+        - >-
+          modules - a credential plugin that hangs is ended, also when the task is killed.
     release_date: '2026-12-30'

@@ -129,17 +129,12 @@ def test_every_encoding_reads_alike(saved, encoding, mark, form):
 
 
 @pytest.mark.usefixtures("either_parser")
-def test_a_comment_in_another_encoding_changes_nothing(saved):
-    comment = "# café\n".encode("cp1252")
-    path = saved(comment + DUMPS["yaml list"].encode() + b"\n" * 20_000 + comment)
-    assert read_file(path) == [LIST]
-    assert list(stream_objects(path, chunk_size=100)) == PODS
-
-
-@pytest.mark.parametrize("form", ["cluster-info", "yaml cluster-info"])
-def test_a_log_may_hold_any_bytes(saved, form):
-    content = DUMPS[form].encode().replace(b"no newline", bytes(range(256)) + b"\xf0\x9f")
-    assert list(stream_objects(saved(content), chunk_size=100)) == PODS
+@pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path, chunk_size=100))])
+@pytest.mark.parametrize("form", ["list", "yaml list"])
+def test_bytes_of_another_encoding_are_refused_wherever_they_stand(saved, read, form):
+    for before in ("", DUMPS[form] + "\n" * 20_000):
+        with pytest.raises(InputError, match=r"file is not text in UTF-8.*Save it as UTF-8"):
+            read(saved(before.encode() + "# café\n".encode("cp1252")))
 
 
 @pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path))])
@@ -161,8 +156,9 @@ def test_every_form_of_dump_gives_the_same_objects(saved, form):
         assert list(stream_objects(path, chunk_size=size)) == PODS
 
 
-def test_joined_json_files_may_each_have_a_byte_order_mark(saved):
-    assert list(stream_objects(saved((codecs.BOM_UTF8 + json.dumps(LIST).encode()) * 2))) == PODS * 2
+def test_joined_files_that_each_have_a_byte_order_mark_are_refused_for_that(saved):
+    with pytest.raises(InputError, match="Line 2 has a byte-order mark"):
+        list(stream_objects(saved((codecs.BOM_UTF8 + json.dumps(LIST).encode() + b"\n") * 2)))
 
 
 @pytest.mark.parametrize("read", [read_file, lambda path: list(stream_objects(path))])

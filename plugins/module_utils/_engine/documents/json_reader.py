@@ -12,7 +12,7 @@ from .reader import MAX_SIZE, TOO_DEEP, TOO_LARGE, Reader
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # What kubectl and shells leave between documents.
-_BETWEEN = re.compile(r"\x1a|\ufeff|---|(?:Warning: |Cluster info dumped to |No resources found).*")
+_BETWEEN = re.compile(r"\x1a|---|(?:Warning: |Cluster info dumped to |No resources found).*")
 # A number or a keyword that ends this near the end of the buffer may go on in the next chunk.
 _MARGIN = 16
 _CUT_SHORT = "the JSON is cut short, or malformed at its end"

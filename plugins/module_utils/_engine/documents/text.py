@@ -23,14 +23,22 @@ _SLIPS = {
 
 
 @contextmanager
-def open_text(path: str) -> Iterator[TextIO]:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark.
-
-    Any other byte is read as U+FFFD. People have those in comments and logs, and Kubernetes' names are ASCII.
-    """
+def as_text(content: io.BufferedReader, origin: str, errors: str = "strict") -> Iterator[TextIO]:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     try:
-        with Path(path).open("rb") as file:
-            yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace", newline="")
+        yield io.TextIOWrapper(content, json.detect_encoding(content.peek(4)), errors, newline="")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{origin} is not text in UTF-8, UTF-16 or UTF-32 ({error.reason}): it is compressed or binary, or has "
+            "characters in another encoding. Save it as UTF-8."
+        ) from None
+
+
+@contextmanager
+def open_text(path: str, errors: str = "strict") -> Iterator[TextIO]:
+    try:
+        with Path(path).open("rb") as file, as_text(file, path, errors) as text:
+            yield text
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except (OSError, ValueError) as error:

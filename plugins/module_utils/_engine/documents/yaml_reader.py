@@ -57,6 +57,8 @@ class YamlReader(Reader):
             raise self.error(f"not valid YAML ({problem})") from None
         except RecursionError:
             raise self.error(TOO_DEEP) from None
+        except UnicodeDecodeError:
+            raise  # It comes from the file, and `as_text` explains it.
         except (yaml.YAMLError, ValueError, OverflowError):
             problem = "it is compressed or binary, or holds control characters or bad escapes"
             raise InputError(f"{self._origin} is not YAML or JSON: {problem}.") from None

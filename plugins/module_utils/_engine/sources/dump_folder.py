@@ -52,7 +52,7 @@ class DumpFile:
 
     def may_be_needed(self) -> bool:
         """Whether a file that cannot be read may hold a kind that we need. In doubt, it does."""
-        with open_text(self.path) as file:
+        with open_text(self.path, errors="ignore") as file:  # The names of kinds are ASCII.
             head = file.read(_HEAD)
             file.seek(0)
             declared = {match[1] for line in file if (match := _YAML_KIND.match(line))}

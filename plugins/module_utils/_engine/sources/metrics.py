@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-import json
+import io
 from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from ..api.resources import RESOURCES
 from ..cluster.quantity import CPU
 from ..cluster.snapshot import Snapshot
 from ..cluster.usage import METRICS_API, Sample, Usage, node_sample, pod_sample
+from ..documents.text import as_text
 from ..errors import ClusterError, suppress_status
 from ..policy.model import PrometheusProvider
 from .prometheus import Prometheus, PrometheusOptions, QueryValue
@@ -46,8 +47,8 @@ def open_prometheus(api: Api, provider: PrometheusProvider, options: PrometheusO
     token = ((api.get(RESOURCES["Secret"], name, namespace) or {}).get("data") or {}).get("prometheusAuthToken")
     if not token:
         raise ClusterError(f"The Secret {namespace}/{name} does not exist, or has no key prometheusAuthToken.")
-    content = base64.b64decode(token)
-    return Prometheus(replace(options, token=content.decode(json.detect_encoding(content), "replace").strip()))
+    with as_text(io.BufferedReader(io.BytesIO(base64.b64decode(token))), f"The Secret {namespace}/{name}") as text:
+        return Prometheus(replace(options, token=text.read().strip()))
 
 
 def read_query(prometheus: Prometheus, query: str, snapshot: Snapshot) -> Usage:
