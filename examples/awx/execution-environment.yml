@@ -12,4 +12,7 @@ dependencies:
     package_pip: ansible-core>=2.18
   ansible_runner:
     package_pip: ansible-runner
+  system:
+    - openssh-clients # The job Patch the nodes reaches them over SSH.
+    - sshpass # for a credential that has a password
   python: ../../requirements.txt

@@ -16,17 +16,19 @@ extends_documentation_fragment:
   - evenkeel.k8s.disruption.moves
   - evenkeel.k8s.disruption.live
   - evenkeel.k8s.disruption.downtime
+  - evenkeel.k8s.prometheus
 options:
   step:
     description:
-      - V(survey) takes the lock of the pass, and puts the nodes that are yet to do into batches.
+      - V(survey) takes the lock of the pass, and puts the nodes that are left into batches. Check mode checks them.
       - V(cordon) checks the drain of a batch, waits until the pods that will stay can be spared, and cordons it.
+      - V(consent) tells which entries of O(allow_downtime_for) still match.
       - V(gate) waits until the drained batch can go down, and notes what has to come back.
       - V(finish) waits until the batch is back, takes off the role's own cordons, and marks it as done.
       - V(conclude) removes the marks of a pass without an O(id), and gives up the lock.
     type: str
     required: true
-    choices: [survey, cordon, gate, finish, conclude]
+    choices: [survey, cordon, consent, gate, finish, conclude]
   nodes:
     description: The names of the nodes.
     type: list
@@ -48,9 +50,23 @@ options:
     description: For V(finish), what V(gate) has returned.
     type: dict
   moves:
-    description: For V(gate), what the drain has returned.
+    description: For V(gate) and V(finish), what the drain has returned.
     type: list
     elements: dict
+  notes:
+    description: What the step before has returned under this name.
+    type: dict
+  queue:
+    description: For V(finish), the batches that are left. It returns them in the order that is best by then.
+    type: list
+    elements: list
+  alerts:
+    description: The query for the alerts that hold up V(cordon).
+    type: str
+  load_balancer_delay:
+    description: Unless this is 0, V(cordon) takes the nodes out of load balancers, and waits for this many seconds.
+    type: int
+    default: 0
   node_timeout:
     description: How many seconds each wait may take.
     type: int
@@ -91,13 +107,13 @@ EXAMPLES = r"""
 
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import DRAIN_SPEC, Spec
+from ..module_utils._argument_specs import DRAIN_SPEC, PROMETHEUS_SPEC, Spec
 from ..module_utils._engine.api.connection import connect
 from ..module_utils._engine.maintenance.command import maintenance
 
 ARGUMENT_SPEC: Spec = {
     **DRAIN_SPEC,
-    "step": {"type": "str", "required": True, "choices": ["survey", "cordon", "gate", "finish", "conclude"]},
+    "step": {"type": "str", "required": True, "choices": ["survey", "cordon", "consent", "gate", "finish", "conclude"]},
     "nodes": {"type": "list", "elements": "str"},
     "selector": {"type": "str"},
     "id": {"type": "str"},
@@ -105,6 +121,11 @@ ARGUMENT_SPEC: Spec = {
     "batch_size": {"type": "int", "default": 1},
     "before": {"type": "dict"},
     "moves": {"type": "list", "elements": "dict"},
+    "notes": {"type": "dict"},
+    "queue": {"type": "list", "elements": "list"},
+    "alerts": {"type": "str"},
+    "prometheus": {"type": "dict", "options": PROMETHEUS_SPEC},
+    "load_balancer_delay": {"type": "int", "default": 0},
     "node_timeout": {"type": "int", "default": 600},
     "holder": {"type": "str"},
     "pid": {"type": "int"},

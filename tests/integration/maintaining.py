@@ -3,6 +3,8 @@
 import time
 from dataclasses import replace
 
+import yaml
+
 from plugins.module_utils._engine.api.clock import Clock
 from plugins.module_utils._engine.api.connection import connect
 from plugins.module_utils._engine.maintenance.command import maintenance
@@ -12,6 +14,7 @@ from tests.lab.binaries import CHECKOUT
 from tests.no_wait import NO_WAIT
 from tests.policies import options
 
+MAINTENANCE = "evenkeel.k8s.maintenance"
 DELETE = {"ignore_daemonsets": True}
 
 
@@ -35,17 +38,20 @@ class Steps:
 
     def __init__(self, cluster, **given):
         self.said = []
-        self._before = {}
+        self._before, self._notes = {}, {"began": 0, "waits": {}, "waited": 0}
         own = {"kubeconfig": cluster.kubeconfig, "holder": "the test", "tasks": "abc123"}
         self._cluster, self._drain = cluster, {"node_returns": True} | given
         delete = defaults(ARGUMENT_SPEC["delete_options"]["options"]) | DELETE
         self._given = defaults(ARGUMENT_SPEC) | NO_WAIT | own | {"delete_options": delete} | self._drain
 
     def __call__(self, step, *nodes, check=False, **given):
-        chosen = self._given | {"step": step, "nodes": list(nodes), "before": self._before} | given
+        chosen = (
+            self._given | {"step": step, "nodes": list(nodes), "before": self._before, "notes": self._notes} | given
+        )
         api = replace(connect(options(kubeconfig=str(chosen["kubeconfig"]))), clock=QuickClock(), patience=0)
         result = maintenance(api, chosen, check_mode=check, progress=self.said.append)
         self._before |= result.get("before", {})
+        self._notes = result.get("notes", self._notes)
         return result
 
     def drain(self, *nodes):
@@ -62,8 +68,34 @@ class Steps:
         return result
 
 
+class Tasks:
+    """A file of tasks that log their node, and end when the test lets them."""
+
+    def __init__(self, folder, name):
+        self._log, self._folder = folder / f"{name}.log", folder
+        self._log.touch()
+        self._let_go = f"{folder}/{name}-may-end-"
+        node = "{{ maintenance_node }}"
+        wait = f"for _ in $(seq 3000); do test -e {self._let_go}{node} && break; sleep 0.1; done"
+        self.path = path = folder / f"{name}.yml"
+        path.write_text(yaml.safe_dump([{"ansible.builtin.raw": f"echo {node} >> {self._log}; {wait}"}]))
+        self.variables = {"maintenance_tasks": path, "maintenance_selector": "pool=web", "maintenance_rebalance": False}
+
+    @property
+    def begun(self):
+        return self._log.read_text().split()
+
+    def let_end(self, *nodes):
+        for node in nodes:
+            (self._folder / f"{self._let_go}{node}").touch()
+
+
 def annotations(lab, node):
     return lab.get(f"/api/v1/nodes/{node}")["metadata"].get("annotations", {})
+
+
+def labels(lab, node):
+    return lab.get(f"/api/v1/nodes/{node}")["metadata"]["labels"]
 
 
 def account(lab, *files):

@@ -274,4 +274,5 @@ def test_ansible_builder_accepts_the_execution_environment(tmp_path):
 
     subprocess.run([SCRIPTS / "ansible-builder", "create", "--file", definition, "--context", tmp_path], check=True)
 
+    assert "openssh-clients" in (tmp_path / "_build/bindep.txt").read_text().split()
     assert (tmp_path / "_build/requirements.txt").read_text() == (CHECKOUT / "requirements.txt").read_text()

@@ -1,40 +1,22 @@
 """The playbook maintenance as a whole. The Molecule scenario shows it too."""
 
+import json
+import re
 import signal
 import sys
 
 import yaml
 
+from plugins.module_utils._engine.maintenance.node_state import NOT_BALANCED
 from tests.builder import Cluster
 from tests.integration.draining import cordoned
 from tests.integration.faults import load
-from tests.integration.maintaining import account, annotations
+from tests.integration.maintaining import MAINTENANCE, Steps, Tasks, account, annotations, labels
+from tests.lab.binaries import CHECKOUT
+from tests.lab.pods import PODS, node_of
 from tests.lab.waiting import wait_until
 
-MAINTENANCE = "evenkeel.k8s.maintenance"
 EACH = {"a": 1, "b": 1, "c": 1}
-
-
-class Tasks:
-    """A file of tasks that log their node, and end when the test lets them."""
-
-    def __init__(self, folder, name):
-        self._log, self._folder = folder / f"{name}.log", folder
-        self._log.touch()
-        self._let_go = f"{folder}/{name}-may-end-"
-        node = "{{ maintenance_node }}"
-        wait = f"for _ in $(seq 3000); do test -e {self._let_go}{node} && break; sleep 0.1; done"
-        path = folder / f"{name}.yml"
-        path.write_text(yaml.safe_dump([{"ansible.builtin.raw": f"echo {node} >> {self._log}; {wait}"}]))
-        self.variables = {"maintenance_tasks": path, "maintenance_selector": "pool=web", "maintenance_rebalance": False}
-
-    @property
-    def begun(self):
-        return self._log.read_text().split()
-
-    def let_end(self, *nodes):
-        for node in nodes:
-            (self._folder / f"{self._let_go}{node}").touch()
 
 
 def test_a_pass_stops_at_a_failure_resumes_and_leaves_the_cordons_of_others(lab, tmp_path):
@@ -128,3 +110,74 @@ def test_one_pass_at_a_time_and_one_with_other_tasks_starts_over(lab, tmp_path):
 
     assert (third.returncode, runtime.begun, cordoned(lab)) == (0, ["b", "a"], set()), third.output
     assert not [key for node in "ab" for key in annotations(lab, node) if key.startswith(("evenkeel", "karpenter"))]
+
+
+def test_the_check_is_one_short_table_and_its_list_lets_every_node_through(lab, tmp_path):
+    c = Cluster()
+    names = [f"n{number}" for number in range(8)]
+    c.nodes(*names, labels={"pool": "web"})
+    c.deployment("wiki", on={"n1": 1}, strategy="Recreate")
+    c.statefulset("db", on={"n2": 1}, claim="data", local=True)
+    c.statefulset("cache", on={"n3": 1})
+    c.job("backup", on={"n0": 1})
+    load(lab, c)
+    tasks = Tasks(tmp_path, "never")
+    (tmp_path / "empty.cfg").touch()
+    (tmp_path / "hosts").write_text("\n".join(names))
+    # As for an installed collection, without the checkout's settings.
+    env = {"ANSIBLE_CONFIG": tmp_path / "empty.cfg", "ANSIBLE_COLLECTIONS_PATH": CHECKOUT / "collections"}
+    given = tasks.variables | {"maintenance_drain": {"pod_selectors": ["app!=cache"]}}
+
+    with lab.witness() as seen:
+        run = lab.playbook(MAINTENANCE, "--check", "-i", str(tmp_path / "hosts"), extra_vars=given, env=env)
+
+    rows = re.findall(r"(?m)^  (n\d) +(no|yes|after a wait) ", run.output)
+    assert rows == [*((name, "no" if name < "n4" else "yes") for name in names[1:]), ("n0", "after a wait")], run.output
+    assert (run.returncode, tasks.begun, seen.writes) == (2, [], [])
+    assert run.output.count("single replica: Give its workload") == 1
+    assert len(run.output.splitlines()) < 110
+    (allowed,) = map(json.loads, re.findall(r"allow_downtime_for: (\[.*\])", run.output))
+    assert allowed == ["default/Deployment/wiki", "default/StatefulSet/cache", "default/StatefulSet/db"]
+    checked = Steps(lab, pod_selectors=["app!=cache"], allow_downtime_for=allowed)("survey", *names, check=True)
+    assert ("failed" in checked, len(checked["outlook"])) == (False, 8)
+
+
+def test_your_checks_and_tasks_run_in_their_turn_and_the_last_rebalancing_keeps_to_its_bounds(lab, tmp_path):
+    c = Cluster()
+    c.node("a", labels={"pool": "web"})
+    c.node("b")
+    for namespace in ("free", "listed", "team"):
+        c.deployment("web", on={"a": 1, "b": 3}, cpu="300m", namespace=namespace)
+    c.namespace("team")["metadata"]["annotations"] = {"evenkeel/exclude": "true"}
+    load(lab, c)
+    health, before, patch = (Tasks(tmp_path, name) for name in ("health", "before", "patch"))
+    (tmp_path / "ill.yml").write_text("- ansible.builtin.fail: {msg: Ceph is not healthy}")
+    given = patch.variables | {
+        "maintenance_drain": {"allow_downtime_for": ["team"]},
+        "maintenance_pre_drain_tasks": before.path,
+        "maintenance_load_balancer_delay": 1,
+        "maintenance_report_dir": tmp_path,
+        "maintenance_rebalance": True,
+        "rebalance_exclude_namespaces": "kube-system, listed",
+    }
+
+    def state():
+        metrics = (tmp_path / "localhost/maintenance.prom").read_text()
+        gauges = re.findall(r"(?m)^evenkeel_(?:last_run_success|cordoned_nodes)\S* \S+$", metrics)
+        return cordoned(lab), NOT_BALANCED in labels(lab, "a"), {re.sub("{.*}", "", each) for each in gauges}
+
+    ill = lab.playbook(MAINTENANCE, extra_vars=given | {"maintenance_health_tasks": tmp_path / "ill.yml"})
+    assert (ill.returncode, before.begun) == (2, [])
+    assert state() == (set(), False, {"evenkeel_cordoned_nodes 0", "evenkeel_last_run_success 0"})
+
+    health.let_end("a")
+    patch.let_end("a")
+    run = lab.start_playbook(MAINTENANCE, extra_vars=given | {"maintenance_health_tasks": health.path})
+    run.wait_until(lambda: before.begun, "the tasks before the drain")
+    assert (health.begun, state()[:2], sum(lab.placement()["a"].values())) == (["a"], ({"a"}, True), 3)
+    assert "evenkeel_cordoned_nodes 1" in state()[2]
+    before.let_end("a")
+
+    assert run.wait() == 0, run.output
+    assert state() == (set(), False, {"evenkeel_cordoned_nodes 0", "evenkeel_last_run_success 1"})
+    assert {pod["metadata"]["namespace"] for pod in lab.list(PODS) if node_of(pod) == "a"} == {"free"}

@@ -1,14 +1,19 @@
 """The waits before and after a reboot, judged by what the stand-in's pods really do, and by the nodes."""
 
+import json
 import re
+from contextlib import closing
 
 import pytest
 
 from plugins.module_utils._engine.errors import ClusterError, EvenkeelWarning, InputError
+from plugins.module_utils._engine.maintenance.node_state import NOT_BALANCED
+from plugins.module_utils._engine.sources.prometheus import Prometheus
 from tests.builder import Cluster, writes_to
 from tests.integration.draining import cordoned
 from tests.integration.faults import load
-from tests.integration.maintaining import Steps, account, annotations
+from tests.integration.maintaining import QuickClock, Steps, account, annotations, labels
+from tests.lab.server import Server
 from tests.lab.waiting import wait_until
 
 EACH = {"a": 1, "b": 1, "c": 1}
@@ -233,6 +238,7 @@ def test_a_pod_that_cannot_be_spared_is_refused_before_the_cordon_and_in_check_m
     step = Steps(lab, pod_selectors=["app!=db"])
     step("survey", "a")
 
+    assert "StatefulSet default/db cannot spare db-0" in str(step("survey", "a", check=True)["advice"])
     fails(step, "cordon", "a", saying='db cannot spare db-0...allow_downtime_for: ["default/StatefulSet/db"]')
     assert (cordoned(lab), step.said) == (set(), [])
     assert step("cordon", "a", allow_downtime_for=["default/StatefulSet/db"])["changed"]
@@ -250,6 +256,55 @@ def test_a_batch_is_marked_against_autoscalers_and_the_marks_of_others_stay(lab)
     step("finish", "a", "b")
 
     assert [annotations(lab, node).keys() & KEEP for node in "ab"] == [set(), {"karpenter.sh/do-not-disrupt"}]
+
+
+def test_a_batch_leaves_its_load_balancers_and_the_label_of_others_stays(lab):
+    c = Cluster()
+    c.node("a")
+    c.node("b", labels={NOT_BALANCED: ""})
+    load(lab, c)
+
+    Steps(lab, load_balancer_delay=3).up_to_the_tasks("a", "b")
+    assert [labels(lab, node)[NOT_BALANCED] for node in "ab"] == ["true", ""]
+    resumed = Steps(lab)
+    resumed.up_to_the_tasks("a", "b")
+    resumed("finish", "a", "b")
+
+    assert [labels(lab, node).get(NOT_BALANCED) for node in "ab"] == [None, ""]
+
+
+def test_no_batch_starts_while_an_alert_fires_or_prometheus_is_silent_but_one_under_way_goes_on(lab, monkeypatch):
+    load(lab, cluster())
+    monkeypatch.setattr(Prometheus, "clock", QuickClock())
+    firing = [{"metric": {"alertname": "CephDegraded", "alertstate": "firing"}, "value": [0, "1"]}]
+
+    def answer(exchange):
+        exchange.reply(
+            200, json.dumps({"status": "success", "data": {"resultType": "vector", "result": firing}}).encode()
+        )
+
+    with closing(Server(answer)) as server:
+        step = Steps(lab, prometheus={"url": server.url})
+        assert step("survey", "a", check=True)["outlook"][0]["causes"] == ["alerts"]
+        fails(step, "cordon", "a", saying="the alert CephDegraded is firing. This batch was not drained")
+        assert not cordoned(lab)
+        firing.clear()
+        step.up_to_the_tasks("a")
+
+    step.up_to_the_tasks("a")
+    with pytest.raises(ClusterError, match="we cannot tell whether alerts are firing"):
+        step("cordon", "b", node_timeout=0)
+    assert cordoned(lab) == {"a"}
+
+
+def test_a_node_on_which_a_job_has_started_meanwhile_goes_to_the_end_of_the_queue(lab):
+    c = cluster()
+    c.job("backup", on={"b": 1})
+    load(lab, c)
+    step = Steps(lab)
+    step.up_to_the_tasks("a")
+
+    assert step("finish", "a", queue=[["b"], ["c"]])["queue"] == [["c"], ["b"]]
 
 
 def test_a_lock_that_nobody_renews_is_taken_over_and_its_pass_stops(lab):

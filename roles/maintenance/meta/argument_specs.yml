@@ -40,15 +40,50 @@ argument_specs:
         type: str
       maintenance_drain:
         description:
-          - Options of M(evenkeel.k8s.k8s_drain), such as C(allow_downtime). C(delete_options.ignore_daemonsets) is
-            true unless you set it.
+          - Options of M(evenkeel.k8s.k8s_drain), such as C(allow_downtime_for). C(node_returns) and
+            C(delete_options.ignore_daemonsets) are true unless you set them.
         type: dict
         default: {}
       maintenance_node_timeout:
-        description: The seconds to wait until a batch can be spared, and after your tasks until it is back.
+        description: The seconds to wait for alerts, until a batch can be spared, and until it is back.
         type: int
         default: 600
       maintenance_rebalance:
-        description: Whether to rebalance the cluster at the end, by the default policy and with surge.
+        description:
+          - Whether to rebalance the cluster at the end, by the default policy and with surge.
+          - It keeps to C(rebalance_namespaces), C(rebalance_exclude_namespaces), C(rebalance_node_selector),
+            C(rebalance_pool_label) and C(rebalance_evictor).
         type: bool
         default: true
+      maintenance_pre_drain_tasks:
+        description: A file of tasks that run as O(maintenance_tasks) do, but between the cordon and the drain.
+        type: str
+        version_added: 2.0.0
+      maintenance_health_tasks:
+        description:
+          - A file of tasks that run as O(maintenance_tasks) do, but before a batch is touched. If one fails, the pass
+            stops.
+        type: str
+        version_added: 2.0.0
+      maintenance_prometheus:
+        description:
+          - The address of a Prometheus, or the option C(prometheus) of M(evenkeel.k8s.k8s_deschedule).
+          - No batch starts while it has alerts of O(maintenance_alerts), or does not answer.
+        type: raw
+        version_added: 2.0.0
+      maintenance_alerts:
+        description:
+          - A query of the series C(ALERTS). The default finds all that fire, but for Watchdog and InfoInhibitor.
+        type: str
+        version_added: 2.0.0
+      maintenance_load_balancer_delay:
+        description:
+          - Unless this is 0, a batch has the label C(node.kubernetes.io/exclude-from-external-load-balancers) while it
+            is cordoned, and its drain starts this many seconds after it got that.
+        type: int
+        default: 0
+        version_added: 2.0.0
+      maintenance_report_dir:
+        description: Write the metrics of the pass to C(localhost/maintenance.prom) in this folder, on the controller.
+        type: path
+        version_added: 2.0.0

@@ -3,7 +3,19 @@
   any_errors_fatal: true
   evenkeel.k8s.private_role:
     step: spelling
-    prefixes: [maintenance_]
+    prefixes: [maintenance_, rebalance_namespaces, rebalance_exclude_namespaces, rebalance_node_selector]
+
+- name: Note when the pass began # noqa: run-once[task]
+  run_once: true
+  ansible.builtin.set_fact:
+    __maintenance_settings: >-
+      {{ {'report_dir': maintenance_report_dir}
+         | evenkeel.k8s.private_settings('maintenance', evenkeel_cluster_name | default('localhost', true)) }}
+    __maintenance_finished: false
+    __maintenance_cordoned: null # unknown, so that a pass that fails early leaves an earlier one's alert alone
+    __maintenance_drained: []
+    __maintenance_rebalanced: {}
+    __maintenance_records: []
 
 - name: Maintain the nodes
   any_errors_fatal: true
@@ -11,7 +23,7 @@
     evenkeel.k8s.private_maintenance: "{{ maintenance_connection | combine(__maintenance_pass) }}"
     evenkeel.k8s.k8s_drain: "{{ maintenance_connection | combine(__maintenance_drain) }}"
     evenkeel.k8s.k8s_deschedule: >-
-      {{ maintenance_connection | combine({'surge': true},
+      {{ maintenance_connection | combine({'surge': true}, [__maintenance_scope] | evenkeel.k8s.private_options,
            maintenance_drain | dict2items | selectattr('key', 'in', __maintenance_shared) | items2dict) }}
   block:
     - name: Check the variables
@@ -22,10 +34,9 @@
     - name: Note which node this host is, and which tasks these are
       ansible.builtin.set_fact:
         __maintenance_own: "{{ maintenance_node_name }}"
-        __maintenance_blocked: []
         __maintenance_digest: "{{ (lookup('ansible.builtin.file', __maintenance_tasks) | hash('sha256'))[:12] }}"
 
-    - name: Begin the pass, and find the nodes that are yet to do # noqa: run-once[task]
+    - name: Check or begin the pass, and find the nodes that are yet to do # noqa: run-once[task]
       run_once: true
       delegate_to: localhost
       # An inventory of nodes often sets these for all hosts.
@@ -43,37 +54,35 @@
 
     - name: Say which nodes are done already # noqa: run-once[task]
       run_once: true
-      when: __maintenance_survey.todo | length < __maintenance_survey.nodes | length
+      when: __maintenance_survey.finished is truthy
       ansible.builtin.debug:
         msg: >-
-          An earlier run has finished {{ __maintenance_survey.nodes | reject('in', __maintenance_survey.todo) | join(', ') }}.
+          An earlier run has finished {{ __maintenance_survey.finished | join(', ') }}.
           To start over, set a new maintenance_id.
 
-    - name: Take them in batches
-      ansible.builtin.include_tasks: batch.yml
-      loop: "{{ __maintenance_survey.batches }}"
-      loop_control:
-        loop_var: __maintenance_batch
-
-    - name: Sum up the check # noqa: run-once[task]
-      run_once: true
-      when: __maintenance_blocked is truthy
-      ansible.builtin.fail:
-        msg: >-
-          {{ __maintenance_blocked | join(', ') }} could not be drained, or could not go down.
-          The causes and their cures are above. The options that they name go into maintenance_drain.
-
-    - name: End the pass # noqa: run-once[task]
+    # Not in check mode, where a task of yours that ignores it would run on a node that was not drained.
+    - name: Patch the nodes
       when: not ansible_check_mode
+      ansible.builtin.include_tasks: pass.yml
+
+    - name: Note that the pass is complete # noqa: run-once[task]
+      run_once: true
+      ansible.builtin.set_fact:
+        __maintenance_finished: true
+  always:
+    - name: Sum up the pass # noqa: run-once[task]
       run_once: true
       delegate_to: localhost
       vars: *controller
-      block:
-        - name: Rebalance the pods
-          when: maintenance_rebalance | bool
-          evenkeel.k8s.k8s_deschedule:
+      when: __maintenance_records is truthy
+      evenkeel.k8s.private_maintenance:
+        step: summary
+        records: "{{ __maintenance_records }}"
 
-        - name: Give up the lock, and forget a pass that has no id
-          evenkeel.k8s.private_maintenance:
-            step: conclude
-            nodes: "{{ __maintenance_survey.nodes }}"
+    - name: Report the pass # noqa: run-once[task]
+      run_once: true
+      delegate_to: localhost
+      vars:
+        <<: *controller
+        __evenkeel_role: maintenance
+      ansible.builtin.import_tasks: ../../rebalance/tasks/report.yml

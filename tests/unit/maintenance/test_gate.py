@@ -1,5 +1,7 @@
 """When nodes may go down with the pods that stay on them. Each refusal stands beside its nearest healthy case."""
 
+from datetime import datetime
+
 import pytest
 
 from plugins.module_utils._engine.errors import InputError
@@ -7,6 +9,7 @@ from plugins.module_utils._engine.maintenance.gate import Gate
 from plugins.module_utils._engine.maintenance.node_state import BEFORE, DONE, NodeState, Pass
 from plugins.module_utils._engine.planning.guards import Guards
 from tests.builder import Cluster, timestamp
+from tests.lab.operators import Longhorn
 from tests.unit.planner_runs import snapshot_of
 
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
@@ -278,3 +281,47 @@ def test_only_the_same_pass_resumes():
 def test_a_record_that_was_edited_is_refused_with_its_cure(text):
     with pytest.raises(InputError, match=f"kubectl annotate node a {BEFORE}-"):
         _ = NodeState({"name": "a", "annotations": {BEFORE: text}}).before
+
+
+def team(annotations, make="statefulset"):
+    """It is noon on a Monday."""
+    c = Cluster(datetime.fromisoformat("2030-01-07T12:00Z").timestamp())
+    c.nodes("a", "b", "c", "d")
+    c.namespace("default")["metadata"]["annotations"] = annotations
+    getattr(c, make)("db", on={"a": 1, "b": 1})
+    return c
+
+
+def test_a_pod_that_its_team_excludes_stays_up_unless_it_is_named_or_is_an_agent():
+    c = team({"evenkeel/exclude": "true"})
+
+    assert "db-0 stays on a, and the namespace default is annotated" in refusals(c, "a", allow_downtime=True)[0]
+    assert gate(c).lacking_consent(["a"]) == {"default/StatefulSet/db"}
+    assert refusals(c, "a", allow_downtime_for=frozenset({"default"})) == []
+    assert refusals(team({"evenkeel/exclude": "true"}, "daemonset"), "a") == []
+
+
+@pytest.mark.parametrize(("hours", "passes"), [("11:00-13:00", []), ("12:05-13:00", [True]), ("22:00-23:00", [False])])
+def test_a_teams_window_is_waited_for_if_it_opens_in_time(hours, passes):
+    judge = Gate(snapshot_of(team({"evenkeel/window": f"{hours} UTC"})), Guards(), lambda pod: True, 600)
+
+    assert [obstacle.passes for obstacle in judge.obstacles(["a"])] == passes
+    assert judge.queue(["a", "d"], [], 1) == ([["d"], ["a"]] if passes else [["a"], ["d"]])
+
+
+def test_a_teams_own_consent_does_not_lift_its_mark():
+    c = cluster()
+    marks = {"evenkeel/allow-downtime": "true", "karpenter.sh/do-not-disrupt": "true"}
+    c.statefulset("db", on={"a": 1}, annotations=marks)
+
+    assert (len(waits(c, "a")), waits(c, "a", allow_downtime=True)) == (1, [])
+
+
+def test_a_job_puts_its_node_last_unless_that_is_begun_and_an_operator_does_not():
+    c = cluster()
+    c.job("backup", on={"a": 1})
+    Longhorn(c, "abcd")
+
+    assert gate(c).queue(list("abd"), [], 3) == [["b", "d"], ["a"]]
+    assert gate(c).queue(list("dab"), ["a"], 3) == [["a"], ["d", "b"]]
+    assert gate(c, allow_downtime=True).queue(list("abd"), [], 3) == [["a", "b", "d"]]

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 from warnings import warn
 
 from ..api.client import Api, Json
 from ..cluster.node import BEFORE
-from ..cluster.pod import Pod, Ref
+from ..cluster.pod import Ref
 from ..cluster.snapshot import Snapshot
 from ..errors import ClusterError, EvenkeelWarning, InputError
 from ..live.cordon import cordon_patch, patch_node, read_nodes
+from ..planning.guards import Guards
 from ..results.misspellings import check_nodes, check_workloads, known_workloads, select_node_names
 from ..rules.groups import group_name
-from ..sources.kinds import GROUP_KINDS
 from ..sources.listing import check_cluster, cluster_uid
 from ..wording import some
 from .forecast import stays_in_any_drain
 from .gate import Gate
 from .lock import PassLock
-from .node_state import DONE, EXPECTED, MANAGER, Baseline, NodeState, annotations_patch
+from .node_state import DONE, EXPECTED, MANAGER, Baseline, NodeState, metadata_patch
 from .options import MaintenanceOptions
+from .record import node_record
 from .recovery import count_members, observe, stopped
 from .rehearsal import Rehearsal
-from .report import refusal_of
+from .report import check_result, refusal_of
 from .waits import Waits, read_groups
 
 Row = dict[str, Any]
@@ -39,7 +41,7 @@ def maintenance(
 
 
 class _Steps:
-    """Each public method is one value of the option `step`. Check mode takes only `survey` and `cordon`."""
+    """Each public method is one value of the option `step`. Check mode takes only `survey`."""
 
     def __init__(
         self, api: Api, options: MaintenanceOptions, check_mode: bool, progress: Callable[[str], None]
@@ -50,13 +52,14 @@ class _Steps:
         self._waits = Waits(api, options.guards, options.node_timeout, progress)
 
     def survey(self) -> Row:
-        """Takes the lock, and puts the nodes that are yet to do into batches."""
+        """Takes the lock, and puts the nodes that are yet to do into batches. Check mode checks them all."""
         if expected := self._options.run.expect_cluster:
             check_cluster("expect_cluster", expected, cluster_uid(self._api, lambda text: None), self._api.server)
         self._names = self._choose(read_nodes(self._api)[0])
         self._check_consent()
         if self._check_mode:
-            return self._plan()
+            plan = self._plan()
+            return plan | self._check(plan["batches"])
         self._lock.acquire()
         try:
             return self._plan()
@@ -66,31 +69,34 @@ class _Steps:
 
     def cordon(self) -> Row:
         """Checks the drain, waits until the pods that will stay could go down, and only then cordons."""
+        began, meanwhile = self._api.clock.now(), "This batch was not drained."
         snapshot, nodes = self._read()
         uncordoned = {name: node.before for name, node in nodes.items() if not snapshot.nodes[name].cordoned}
-        if not self._check_mode:
-            self._waits.until_replaced({name: before for name, before in uncordoned.items() if before})
+        self._waits.until_replaced({name: before for name, before in uncordoned.items() if before})
+        # Nodes whose tasks have begun may be the very cause of an alert.
+        if not all(snapshot.nodes[name].in_maintenance for name in nodes):
+            self._waits.until_quiet(self._options.alerts, meanwhile)
         rehearsal = Rehearsal(self._api, self._options)
         check_nodes(rehearsal.snapshot, "maintenance_node_name", self._names)
         found = rehearsal.forecast(self._names, _cordoned_by_others(snapshot, nodes))
-        if found.blockers or found.consent or (self._check_mode and found.causes):
+        if found.is_hopeless:
             raise ClusterError(refusal_of(found, self._guards.allow_downtime_for))
-        if self._check_mode:
-            return {"changed": True}
-        self._waits.until_spared(self._names, found.stays, "This batch was not drained.")
+        self._waits.until_spared(self._names, found.stays, meanwhile)
         self._lock.confirm()
-        snapshot, nodes, patches = read_groups(self._api), self._read()[1], {}
-        for name, node in nodes.items():
-            members, marks = count_members(snapshot, name, self._names), node.keep_from_autoscalers()
-            if snapshot.nodes[name].cordoned:
-                # An earlier attempt may have stopped pods already.
-                marks[EXPECTED] = str(Baseline.of_groups(members | node.expected))
-                patches[name] = annotations_patch(marks)
-            else:
-                # What an earlier attempt saw has come back, and is out of date by now.
-                marks |= {EXPECTED: str(Baseline.of_groups(members)), BEFORE: None}
-                patches[name] = annotations_patch(marks) | cordon_patch(cordoned=True)
-        return self._write(patches) | {"allow_downtime_for": self._still_allowed(snapshot)}
+        snapshot = read_groups(self._api)
+        result = self._write({name: self._cordon_patch(snapshot, name, node) for name, node in self._read()[1].items()})
+        if delay := self._options.load_balancer_delay:
+            self._progress(f"Waiting {delay}s for the load balancers to let go of {some(self._names)}.")
+            self._api.clock.sleep(delay)
+        awaited = [move.pod for move in found.moves if move.waits_for]
+        waits = {name: [str(pod) for pod in awaited if pod.node == name] for name in self._names}
+        notes = {"began": began, "waits": waits, "waited": self._waits.waited + delay}
+        return result | self.consent() | {"notes": notes}
+
+    def consent(self) -> Row:
+        """Tells which entries of allow_downtime_for still match. To k8s_drain, any other is an error."""
+        named = self._guards.allow_downtime_for
+        return {"allow_downtime_for": sorted(named and named & known_workloads(read_groups(self._api)))}
 
     def gate(self) -> Row:
         """Waits until all that is on the drained nodes can go down, and notes what has to come back."""
@@ -106,8 +112,16 @@ class _Steps:
             for name, before in seen.items()
             for ref in sorted(before.broken)
         ]
-        patches = {name: annotations_patch({BEFORE: str(before), EXPECTED: None}) for name, before in seen.items()}
-        return self._write(patches) | {"warnings": warnings, "before": {name: str(each) for name, each in seen.items()}}
+        patches = {name: metadata_patch({BEFORE: str(before), EXPECTED: None}) for name, before in seen.items()}
+        strict = Gate(snapshot, Guards(min_ready_seconds=self._guards.min_ready_seconds), lambda pod: True)
+        notes = {
+            **self._options.notes,
+            "down": {name: sorted(strict.lacking_consent([name])) for name in seen},
+            "gated": self._api.clock.now(),
+            "waited": self._options.notes.get("waited", 0) + self._waits.waited,
+        }
+        before = {name: str(each) for name, each in seen.items()}
+        return self._write(patches) | {"warnings": warnings, "before": before, "notes": notes}
 
     def finish(self) -> Row:
         """Waits until the nodes are back, takes off the role's own cordons and marks, and marks the nodes as done."""
@@ -117,11 +131,18 @@ class _Steps:
         self._lock.confirm()
         snapshot, nodes = self._read()
         self._write({name: cordon_patch(cordoned=False) for name, node in nodes.items() if node.cordon_is_ours})
+        labels = {name: node.rejoin_load_balancers() for name, node in nodes.items()}
+        self._write({name: metadata_patch({}, ours) for name, ours in labels.items() if ours})
         self._waits.until_replaced(before)
         done = {DONE: self._pass.mark(self._api.clock.now()), BEFORE: None}
-        result = self._write({name: annotations_patch(n.release_to_autoscalers() | done) for name, n in nodes.items()})
+        result = self._write({name: metadata_patch(n.release_to_autoscalers() | done) for name, n in nodes.items()})
         theirs = sorted(_cordoned_by_others(snapshot, nodes))
-        return result | {"warnings": [f"{name} stays cordoned, since somebody else cordoned it." for name in theirs]}
+        moves, notes, now = self._options.moves, self._options.notes, self._api.clock.now()
+        return result | {
+            "records": [node_record(name, moves, notes, self._waits.waited, now) for name in self._names],
+            "queue": self._requeue(),
+            "warnings": [f"{name} stays cordoned, since somebody else cordoned it." for name in theirs],
+        }
 
     def conclude(self) -> Row:
         """Removes the marks of a pass without an id, and gives up the lock."""
@@ -145,16 +166,21 @@ class _Steps:
             return
         nodes = self._read()[1]
         try:
-            check_workloads(read_groups(self._api, (*GROUP_KINDS, "Namespace")), "allow_downtime_for", named)
+            check_workloads(read_groups(self._api), "allow_downtime_for", named)
         except InputError as error:
             if not (self._pass.finished(nodes, self._api.clock.now()) or any(n.is_begun for n in nodes.values())):
                 raise
             warn(str(error), EvenkeelWarning, stacklevel=1)
 
-    def _still_allowed(self, snapshot: Snapshot) -> list[str]:
-        """For k8s_drain, to which an entry that matches nothing is an error."""
-        named = self._guards.allow_downtime_for
-        return sorted(named and named & known_workloads(snapshot))
+    def _cordon_patch(self, snapshot: Snapshot, name: str, node: NodeState) -> Json:
+        members, marks = count_members(snapshot, name, self._names), node.keep_from_autoscalers()
+        labels = node.leave_load_balancers() if self._options.load_balancer_delay else {}
+        if snapshot.nodes[name].cordoned:
+            # An earlier attempt may have stopped pods already.
+            return metadata_patch(marks | {EXPECTED: str(Baseline.of_groups(members | node.expected))}, labels)
+        # What an earlier attempt saw has come back, and is out of date by now.
+        marks |= {EXPECTED: str(Baseline.of_groups(members)), BEFORE: None}
+        return metadata_patch(marks, labels) | cordon_patch(cordoned=True)
 
     def _has_left(self, workload: Ref) -> bool:
         """Whether the drain has seen a pod of it to its end. An operator need not replace it as it was."""
@@ -162,26 +188,50 @@ class _Steps:
         return any((move["namespace"], move["workload"]) == (workload.namespace, str(workload)) for move in ended)
 
     def _plan(self) -> Row:
-        nodes = self._read()[1]
+        snapshot, nodes = read_groups(self._api), self._read()[1]
         finished = self._pass.finished(nodes, self._api.clock.now())
-        # The nodes at which an earlier run stopped come first, so that they do not stay cordoned beside others.
-        todo = sorted((name for name in nodes if name not in finished), key=lambda name: not nodes[name].is_begun)
-        batches = Gate(read_groups(self._api), self._guards, self._stays).batches(todo, self._options.batch_size)
+        todo = [name for name in nodes if name not in finished]
+        begun = [name for name in todo if nodes[name].is_begun]
+        batches = self._gate(snapshot).queue(todo, begun, self._options.batch_size)
         abandoned = {name: nodes[name] for name in todo if nodes[name].is_done_without_an_id and not self._pass.id}
         if abandoned:
             self._progress(
                 f"An earlier pass finished {some(abandoned)}, but it had other tasks or stopped more than a day ago. "
                 "So this one starts over."
             )
-        plan = {"nodes": self._names, "todo": [name for batch in batches for name in batch], "batches": batches}
-        return self._forget(abandoned) | plan
+        return self._forget(abandoned) | {
+            "nodes": self._names,
+            "finished": sorted(finished),
+            "batches": batches,
+            "cordoned": [name for name, node in nodes.items() if node.cordon_is_ours],
+            "under_way": [name for name in begun if snapshot.nodes[name].in_maintenance],
+        }
+
+    def _check(self, batches: list[list[str]]) -> Row:
+        rehearsal, theirs = Rehearsal(self._api, self._options), _cordoned_by_others(*self._read())
+        forecasts = [rehearsal.forecast(batch, theirs) for batch in batches]
+        rehearsal.foresee_rights(forecasts)
+        result = check_result(forecasts, self._options.alerts.causes(), self._guards.allow_downtime_for)
+        return result | {"warnings": rehearsal.warnings}
+
+    def _requeue(self) -> list[list[str]]:
+        """Jobs start and end, and windows open and close, while a pass is at work."""
+        if len(queue := self._options.queue) < 2:
+            return queue
+        gate, nodes = self._gate(read_groups(self._api)), read_nodes(self._api)[1]
+
+        def turn(batch: list[str]) -> tuple[bool, bool]:
+            is_begun = any(NodeState(nodes[name]).is_begun for name in batch if name in nodes)
+            return not is_begun, any(map(gate.has_to_wait, batch))
+
+        return sorted(queue, key=turn)
 
     def _forget(self, nodes: Mapping[str, NodeState]) -> Row:
         marked = [name for name, node in nodes.items() if node.is_done_without_an_id]
-        return self._write(dict.fromkeys(marked, annotations_patch({DONE: None})))
+        return self._write(dict.fromkeys(marked, metadata_patch({DONE: None})))
 
-    def _stays(self, pod: Pod) -> bool:
-        return stays_in_any_drain(self._options.drain_rules, pod)
+    def _gate(self, snapshot: Snapshot) -> Gate:
+        return Gate(snapshot, self._guards, partial(stays_in_any_drain, self._options.drain_rules))
 
     def _read(self) -> tuple[Snapshot, dict[str, NodeState]]:
         """Without the nodes that have been deleted meanwhile. A drain or a wait fails on those, and names them."""

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..cluster.pod import Pod
 from ..drain.plan import ask_for_consent, check_drain, drain_guards, drain_policy
-from ..planning.guards import Guards, full_name
+from ..planning.guards import Guards
 from ..planning.moves import Move
 from ..planning.planner import Planner
 from ..rules.reasons import Reason, Refusal
 from ..strategies.drain import DrainRules
+from ..wording import some
 from .gate import Gate
-
-# What holds up the gate, and ends without anybody's help.
-_ENDS_BY_ITSELF = (Reason.RUNNING_JOB, Reason.OPERATOR)
 
 
 class Cause(NamedTuple):
@@ -44,16 +42,27 @@ class Forecast:
 
     @property
     def causes(self) -> list[Cause]:
-        return self.blockers + [Cause.of(each) for each in self.obstacles if each.reason not in _ENDS_BY_ITSELF]
+        return self.blockers + [Cause.of(each) for each in self.obstacles if not _ends_by_itself(each)]
 
     @property
-    def waits(self) -> list[str]:
-        moving = [f"{move.pod} waits for {move.waits_for}" for move in self.moves if move.waits_for]
-        return moving + [each.detail for each in self.obstacles if each.reason in _ENDS_BY_ITSELF]
+    def is_hopeless(self) -> bool:
+        """Whether waiting cannot help. A member that is down counts among the causes, but may come back."""
+        return bool(self.blockers) or not all(each.passes for each in self.obstacles)
+
+    @property
+    def waits(self) -> list[tuple[str, str]]:
+        """Who waits, and for what."""
+        moving = [(str(move.pod), move.waits_for) for move in self.moves if move.waits_for]
+        passing = (each.detail for each in self.obstacles if _ends_by_itself(each))
+        return moving + [(some(self.nodes), f"this to pass: {detail}") for detail in passing]
 
 
-def forecast(planner: Planner, rules: DrainRules, guards: Guards, nodes: list[str]) -> Forecast:
-    """`planner` lends what it knows of the cluster, and is left as it was."""
+def _ends_by_itself(obstacle: Refusal) -> bool:
+    return obstacle.passes and obstacle.reason in (Reason.RUNNING_JOB, Reason.OPERATOR, Reason.OUTSIDE_WINDOW)
+
+
+def forecast(planner: Planner, rules: DrainRules, guards: Guards, nodes: list[str], patience: float = 0) -> Forecast:
+    """`planner` lends what it knows of the cluster, and is left as it was. `patience` is the gate's."""
     rules = replace(rules, nodes=frozenset(nodes))
     draining = drain_guards(rules, guards)
     planner = planner.fresh(drain_policy(rules, draining), draining)
@@ -65,30 +74,10 @@ def forecast(planner: Planner, rules: DrainRules, guards: Guards, nodes: list[st
     def stays(pod: Pod) -> bool:
         return pod.uid in in_place or stays_in_any_drain(rules, pod)
 
-    obstacles = Gate(planner.snapshot, guards, stays).obstacles(nodes)
-    needed = {*consent, *_consent_at_the_gate(planner, guards, stays, nodes, obstacles)} - guards.allow_downtime_for
-    return Forecast(nodes, plan.moves, stays, blockers, obstacles, needed)
+    gate = Gate(planner.snapshot, guards, stays, patience)
+    needed = {*consent, *gate.lacking_consent(nodes)} - guards.allow_downtime_for
+    return Forecast(nodes, plan.moves, stays, blockers, gate.obstacles(nodes), needed)
 
 
 def stays_in_any_drain(rules: DrainRules, pod: Pod) -> bool:
     return bool(rules.why_left_out(pod)) or pod.is_daemon
-
-
-def _consent_at_the_gate(
-    planner: Planner, guards: Guards, stays: Callable[[Pod], bool], nodes: list[str], obstacles: list[Refusal]
-) -> set[str]:
-    """The workloads that stay, and that the gate would not let go down even if all the others might."""
-
-    def lacks_consent(found: Collection[Refusal]) -> bool:
-        return any(each.reason.needs_consent and each.reason not in _ENDS_BY_ITSELF for each in found)
-
-    def is_needed(name: str) -> bool:
-        others = replace(guards, allow_downtime_for=guards.allow_downtime_for | (names - {name}))
-        return lacks_consent(Gate(snapshot, others, stays).obstacles(nodes))
-
-    if not lacks_consent(obstacles):
-        return set()
-    snapshot = planner.snapshot
-    pods = (pod for name in nodes for pod in snapshot.nodes[name].pods.values())
-    names = {full_name(snapshot.workload_ref(pod)) for pod in pods if stays(pod)}
-    return set(filter(is_needed, names))

@@ -3,22 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
-from ..planning.guards import Guards
+from ..planning.guards import Guards, full_name
 from ..rules.going_down import ALLOW, UNFINISHED, GoingDown, are_not_available
 from ..rules.marks import mark_on
+from ..rules.operators import is_guarded
 from ..rules.reasons import Reason, Refusal
+from ..rules.wishes import keeps, outside_window, wishes_of
 
 
 class Gate:
-    """Tells from one snapshot whether nodes may go down. `stays` says which pods will then still be on their node."""
+    """Tells from one snapshot whether nodes may go down. `stays` says which pods will then still be on their node.
 
-    def __init__(self, snapshot: Snapshot, guards: Guards, stays: Callable[[Pod], bool]) -> None:
-        self._snapshot, self._guards, self._stays = snapshot, guards, stays
+    `patience` is for how many seconds the pass would wait for a team's window.
+    """
+
+    def __init__(self, snapshot: Snapshot, guards: Guards, stays: Callable[[Pod], bool], patience: float = 0) -> None:
+        self._snapshot, self._guards, self._stays, self._patience = snapshot, guards, stays, patience
         self._judge = GoingDown(snapshot, guards.min_ready_seconds, self._has_consent)
         self._groups = self._judge.groups
+
+    def queue(self, nodes: list[str], begun: Collection[str], size: int) -> list[list[str]]:
+        """The batches of a pass, in their order.
+
+        The nodes at which an earlier run stopped come first, so that they do not stay cordoned beside others. Those
+        that have to wait come last, and hold up no others.
+        """
+        turns = {name: 0 if name in begun else 1 + self.has_to_wait(name) for name in nodes}
+        return [batch for turn in range(3) for batch in self.batches([n for n in nodes if turns[n] == turn], size)]
 
     def batches(self, nodes: list[str], size: int) -> list[list[str]]:
         """Each node joins the first batch that has room, and with which it could go down in a healthy cluster."""
@@ -36,6 +51,24 @@ class Gate:
         found = [*self._control_plane(nodes), *filter(None, map(self._interrupted, going))]
         found += self._judge.refusals(self._judge.groups_of(going), going, nodes)
         return list(dict.fromkeys(found))
+
+    def lacking_consent(self, nodes: Collection[str]) -> set[str]:
+        """The entries for allow_downtime_for: each workload that would be in the way even if all others might go."""
+
+        def is_in_the_way(allowed: set[str]) -> bool:
+            guards = replace(self._guards, allow_downtime_for=self._guards.allow_downtime_for | allowed)
+            reasons = (each.reason for each in Gate(self._snapshot, guards, self._stays).obstacles(nodes))
+            return any(reason.needs_consent and reason is not Reason.RUNNING_JOB for reason in reasons)
+
+        names = {full_name(self._snapshot.workload_ref(pod)) for pod in self._going(nodes)}
+        return {name for name in names if is_in_the_way(names - {name})} if is_in_the_way(set()) else set()
+
+    def has_to_wait(self, node: str) -> bool:
+        """For a Job or a team's window, whether the pod stays or not. An operator would wait for our cordon in turn."""
+        pods = (pod for pod in self._snapshot.nodes[node].pods.values() if pod.active and self._is_a_teams(pod))
+        return any(
+            self._outside_window(pod) or (self._is_at_work(pod) and not is_guarded(self._snapshot, pod)) for pod in pods
+        )
 
     def relies_on(self, nodes: Collection[str]) -> set[str]:
         """The other nodes that keep those groups up meanwhile."""
@@ -81,14 +114,28 @@ class Gate:
                 )
 
     def _interrupted(self, pod: Pod) -> Refusal | None:
-        """Work that would be lost, and that ends by itself. A node's own agents go down with it whatever they say."""
-        if self._has_consent(pod) or pod.static or self._groups.own(pod).per_node or not pod.has_started:
+        """Its team's say, and work that would be lost."""
+        if not self._is_a_teams(pod):
             return None
-        if pod.spec.runs_once:
-            detail = f"{pod} on {pod.node} has not finished, and would lose its work; {ALLOW}"
-            return Refusal(Reason.RUNNING_JOB, detail, passes=True)
-        mark = mark_on(pod, self._snapshot.now)
-        return Refusal(Reason.MARKED, f"{pod} stays on {pod.node}, and {mark}; {ALLOW}", passes=True) if mark else None
+        snapshot, stays = self._snapshot, f"{pod} stays on {pod.node}, and"
+        wish = keeps(wishes_of(snapshot, pod), is_named=self._guards.names(snapshot, pod)) or self._outside_window(pod)
+        if wish:
+            return wish._replace(detail=f"{stays} {wish.detail}")
+        if (mark := mark_on(pod, snapshot.now)) and not self._guards.overrides_marks(snapshot, pod):
+            return Refusal(Reason.MARKED, f"{stays} {mark}; {ALLOW}", passes=True)
+        detail = f"{pod} on {pod.node} has not finished, and would lose its work; {ALLOW}"
+        return Refusal(Reason.RUNNING_JOB, detail, passes=True) if self._is_at_work(pod) else None
+
+    def _is_a_teams(self, pod: Pod) -> bool:
+        """A node's own agents go down with it whatever they say, and a pod that has not started loses nothing."""
+        return pod.has_started and not pod.belongs_to_node
+
+    def _is_at_work(self, pod: Pod) -> bool:
+        return pod.spec.runs_once and not self._has_consent(pod)
+
+    def _outside_window(self, pod: Pod) -> Refusal | None:
+        wishes, now = wishes_of(self._snapshot, pod), self._snapshot.now
+        return outside_window(wishes, now, self._guards.ready_timeout, self._patience)
 
     def _has_consent(self, pod: Pod) -> bool:
         return self._guards.allows_downtime(self._snapshot, pod)

@@ -17,6 +17,8 @@ from ..live.cordon import cordoned_by, managers_of
 MANAGER = "evenkeel-maintenance"
 DONE = "evenkeel/maintained"  # on a finished node: the id of the pass, or for one without an id, _UNNAMED
 EXPECTED = "evenkeel/before-drain"  # from the cordon to the tasks: a Baseline of the groups that the drain may touch
+# Cloud controllers take a node with this label out of their load balancers, which a cordon does not make them do.
+NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers"
 # Tasks such as "upgrade all packages" mean something else each week.
 _RESUMABLE_FOR = 24 * 3600
 
@@ -101,6 +103,16 @@ class NodeState:
         ours = (key for key in KEEP_NODE if managers_of(self.metadata, "metadata", "annotations", key) == [MANAGER])
         return dict.fromkeys(ours)
 
+    def leave_load_balancers(self) -> dict[str, str | None]:
+        """The labels to add. kubeadm gives a control-plane node this one for good."""
+        return {} if NOT_BALANCED in (self.metadata.get("labels") or {}) else {NOT_BALANCED: "true"}
+
+    def rejoin_load_balancers(self) -> dict[str, str | None]:
+        """The labels to remove: only one that a pass has added."""
+        return (
+            {NOT_BALANCED: None} if managers_of(self.metadata, "metadata", "labels", NOT_BALANCED) == [MANAGER] else {}
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Pass:
@@ -121,9 +133,9 @@ class Pass:
         return set(times) if now - max(times.values(), default=0) <= _RESUMABLE_FOR else set()
 
 
-def annotations_patch(annotations: Mapping[str, str | None]) -> Json:
+def metadata_patch(annotations: Mapping[str, str | None], labels: Mapping[str, str | None] | None = None) -> Json:
     """None removes one."""
-    return {"metadata": {"annotations": dict(annotations)}}
+    return {"metadata": {"annotations": dict(annotations), "labels": dict(labels or {})}}
 
 
 def forget_command(node: str, key: str = BEFORE) -> str:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ..api.client import Api
 from ..drain.plan import drain_policy
 from ..errors import ClusterError
+from ..live.cordon import NODES
 from ..live.lease import PAUSED
+from ..live.rights import Right, rights_to_evict
 from ..planning.planner import Planner
 from ..run.run import Run
 from .forecast import Cause, Forecast, forecast
@@ -33,7 +36,8 @@ class Rehearsal:
 
     def forecast(self, nodes: list[str], stay_cordoned: set[str]) -> Forecast:
         """`stay_cordoned` holds the nodes that the pass will not uncordon, so that no pod may wait for them."""
-        found = forecast(self._planner, self._options.drain_rules, self._options.guards, nodes)
+        options = self._options
+        found = forecast(self._planner, options.drain_rules, options.guards, nodes, options.node_timeout)
         stranded = (move.pod for move in found.moves if move.method.remains(move) and not move.stays)
         more = [
             Cause(*_NO_RETURN, f"{pod} on {pod.node}: it has no other place, and could not start again")
@@ -44,7 +48,11 @@ class Rehearsal:
             more.append(Cause("paused", "Take the annotation off.", f"{session.lease} has the annotation {PAUSED}"))
         return replace(found, blockers=found.blockers + more)
 
-    def foresee_rights(self) -> None:
+    def foresee_rights(self, forecasts: Iterable[Forecast]) -> None:
+        """Adds warnings of what these credentials would not be allowed to do."""
+        if session := self._run.session:
+            namespaces = (move.pod.namespace for found in forecasts for move in found.moves)
+            session.foresee([*rights_to_evict(namespaces, ()), Right("patch", NODES, "would fail")], with_lease=False)
         self._run.foresee_rights(self.snapshot)
 
     def _read(self) -> Planner:

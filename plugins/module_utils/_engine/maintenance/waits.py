@@ -18,6 +18,7 @@ from ..rules.reasons import Reason, Refusal
 from ..sources.kinds import GROUP_KINDS, VOLUME_KINDS
 from ..sources.listing import list_kind
 from ..wording import some
+from .alerts import Alerts
 from .gate import Gate
 from .node_state import Baseline, forget_command
 from .recovery import missing_on_node, missing_replacements
@@ -29,8 +30,8 @@ _SILENCE = 15.0
 _REST = 3
 
 
-def read_groups(api: Api, kinds: Iterable[str] = GROUP_KINDS, into: Snapshot | None = None) -> Snapshot:
-    """By default, all that groups are made of, in a new snapshot."""
+def read_groups(api: Api, kinds: Iterable[str] = (*GROUP_KINDS, "Namespace"), into: Snapshot | None = None) -> Snapshot:
+    """By default, all that groups are made of and that holds a team's wishes, in a new snapshot."""
     snapshot = Snapshot(0) if into is None else into
     decoder = Decoder(with_manifests=False)
     for kind in kinds:
@@ -49,12 +50,16 @@ class Waits:
     guards: Guards
     timeout: float
     progress: Callable[[str], None]
+    waited: float = 0  # the seconds that all of them have taken
+
+    def until_quiet(self, alerts: Alerts, meanwhile: str) -> None:
+        self._until(alerts.causes, meanwhile)
 
     def until_spared(self, nodes: list[str], stays: Callable[[Pod], bool], meanwhile: str) -> None:
         """Before the drain. `meanwhile` tells in what state a failure leaves the nodes."""
 
         def look() -> list[str]:
-            found = Gate(read_groups(self.api), self.guards, stays).obstacles(nodes)
+            found = Gate(read_groups(self.api), self.guards, stays, self.timeout).obstacles(nodes)
             # An operator may be waiting for the cordon.
             return _awaited([each for each in found if each.reason is not Reason.OPERATOR], nodes, meanwhile)
 
@@ -68,7 +73,7 @@ class Waits:
         def look() -> list[str]:
             nonlocal snapshot, heartbeats
             snapshot = read_groups(self.api)
-            gate = Gate(snapshot, self.guards, lambda pod: True)
+            gate = Gate(snapshot, self.guards, lambda pod: True, self.timeout)
             if obstacles := _awaited(gate.obstacles(nodes), nodes, meanwhile):
                 heartbeats = self._heartbeats()  # only those count that come after the wait
                 return obstacles
@@ -136,6 +141,7 @@ class Waits:
                 self.progress(f"Waiting, since {text}.")
                 said, said_at = text, now
             clock.sleep(min(pause, deadline - now))
+            self.waited += clock.monotonic() - began
 
 
 class _Refused(ClusterError):

@@ -1,0 +1,40 @@
+"""Whether a pass with default settings could patch the cluster, in one line for the audit."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+
+from ..cluster.scope import Scope
+from ..cluster.snapshot import Snapshot
+from ..drain.plan import drain_policy
+from ..methods.table import METHODS
+from ..planning.guards import Guards
+from ..planning.planner import Planner
+from ..strategies.drain import DrainRules
+from ..wording import count, some
+from .forecast import forecast
+
+# Each node takes a simulated drain, whose cost grows with the cluster. This bounds the nodes tried times all nodes.
+_WORK = 600
+_FEWEST = 5
+_RULES = DrainRules(frozenset(), ignore_daemonsets=True, node_returns=True)
+
+
+def patching_outlook(snapshot: Snapshot, scope: Scope) -> str:
+    """Of a large cluster it tries a sample, and says so. The snapshot is left as it was."""
+    names = sorted(node.name for node in snapshot.nodes if scope.has_node(node))
+    if not names:
+        return "There is no node to patch."
+    most = max(_WORK // sum(1 for _ in snapshot.nodes), _FEWEST)
+    tried = names[:: math.ceil(len(names) / most)]
+    guards = Guards(surge=True, make_room=True)
+    planner = Planner(snapshot, drain_policy(_RULES, guards), guards, METHODS)
+    causes = [
+        dict.fromkeys(cause.label for cause in forecast(planner, _RULES, guards, [name]).causes) for name in tried
+    ]
+    sample = f" in a sample of the {len(names):,}" if len(tried) < len(names) else ""
+    line = f"Maintenance with default settings could patch {causes.count({})} of {count(len(tried), 'node')}{sample}."
+    if labels := Counter(label for found in causes for label in found).most_common():
+        line += f" In the way: {some(f'{label} on {nodes}' for label, nodes in labels)}."
+    return line + (" The playbook maintenance tells more with --check." if labels or sample else "")
