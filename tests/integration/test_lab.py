@@ -442,7 +442,7 @@ def test_prometheus_scrapes_the_same_use(lab):
         return {series["metric"]["instance"]: float(series["value"][1]) for series in found}
 
     assert query("node_load_ratio") == {"a": 0.5, "b": 0}
-    assert query("sum by (instance) (container_memory_working_set_bytes)") == {"a": 2**27}
+    assert query('sum by (instance) (container_memory_working_set_bytes{container!=""})') == {"a": 2**27}
     assert query("sum by (instance) (irate(container_cpu_usage_seconds_total[1m]))")["a"] > 0
 
 

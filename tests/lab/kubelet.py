@@ -11,7 +11,7 @@ from .api import ApiError
 from .mirror import Mirror, versions_of
 from .pod_life import PodLife, Stage, after_reboot, status_at
 from .pods import PODS, is_active, is_terminating, node_of, path_of, workload_of
-from .troubles import Crash, FailedStart, HeldInInit, SlowStart, SlowStop
+from .troubles import Crash, FailedStart, HeldInInit, Rejection, SlowStart, SlowStop
 
 TICK = 0.01
 
@@ -46,6 +46,9 @@ class Kubelet:
 
     def fail_starts(self, reason="ContainerCreating", **which):
         return self._add(FailedStart(reason, **which))
+
+    def reject(self, reason="SysctlForbidden", **which):
+        return self._add(Rejection(reason, **which))
 
     def hold_in_init(self, **which):
         """Only pods that have an init container can be held in one."""
@@ -146,6 +149,8 @@ class Kubelet:
         return (Stage.CRASHED, crash) if crash and not crash.after else (Stage.READY, None)
 
     def _start(self, life):
+        if life.stage is Stage.BOUND and (rejection := self._trouble(Rejection, life.pod)):
+            return Stage.REJECTED, rejection
         if life.stage is not Stage.INITIALIZING and (failure := self._trouble(FailedStart, life.pod)):
             return Stage.WAITING, failure
         if life.pod["spec"].get("initContainers") and (hold := self._trouble(HeldInInit, life.pod)):
@@ -183,7 +188,7 @@ class Kubelet:
     def _advance(self, life, stage, pod):
         """Note the new stage, unless the pod has begun to terminate meanwhile. A healthy pod needs no more care."""
         uid = pod["metadata"]["uid"]
-        finished = stage is Stage.GONE or (stage is Stage.READY and not self._trouble(Crash, pod))
+        finished = stage in (Stage.GONE, Stage.REJECTED) or (stage is Stage.READY and not self._trouble(Crash, pod))
         with self._lock:
             if self._lives.get(uid) is not life:
                 return

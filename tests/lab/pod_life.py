@@ -13,6 +13,7 @@ class Stage(enum.Enum):
     """How far a pod has come."""
 
     BOUND = enum.auto()
+    REJECTED = enum.auto()
     WAITING = enum.auto()
     INITIALIZING = enum.auto()
     RUNNING = enum.auto()
@@ -44,6 +45,9 @@ def after_reboot(pod):
 def status_at(stage, pod, trouble):
     """A strategic merge patch for the status. It leaves out unchanged conditions, which so keep their times."""
     now, old = timestamp(time.time()), pod["status"]
+    if stage is Stage.REJECTED:
+        message = f"Pod was rejected: {trouble.reason}"
+        return {"phase": "Failed", "reason": trouble.reason, "message": message, "startTime": now, "conditions": None}
     running = stage in (Stage.RUNNING, Stage.READY, Stage.CRASHED)
     verdicts = {
         "PodScheduled": True,
@@ -63,7 +67,9 @@ def status_at(stage, pod, trouble):
     }
     if changed:
         status["conditions"] = changed
-    if stage is not Stage.WAITING and "podIP" not in old:
+    # The sandbox, which has the address, comes before any container's image or configuration.
+    has_sandbox = stage is not Stage.WAITING or trouble.reason != "ContainerCreating"
+    if has_sandbox and "podIP" not in old:
         status |= addresses()
     return status
 

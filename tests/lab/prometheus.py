@@ -16,8 +16,10 @@ from .usage import amount
 
 
 class Prometheus:
-    def __init__(self, plane, usage, period=0.5):
-        self._usage = usage
+    """Without `cadvisor`, it has only the nodes' load."""
+
+    def __init__(self, plane, usage, period=0.5, cadvisor=True):
+        self._usage, self._cadvisor = usage, cadvisor
         self._cpu_seconds, self._scraped = {}, time.monotonic()
         self._exporter = Server(self._export)
         folder, address = Path(tempfile.mkdtemp(prefix="prometheus-", dir=plane.folder)), f"127.0.0.1:{reserve_port()}"
@@ -49,16 +51,18 @@ class Prometheus:
         now = time.monotonic()
         elapsed, self._scraped = now - self._scraped, now
         lines = []
-        for pod, used in pods:
+        for pod, used in pods if self._cadvisor else ():
             metadata, container = pod["metadata"], pod["spec"]["containers"][0]["name"]
             seconds = self._cpu_seconds.get(metadata["uid"], 0) + used["cpu"] * elapsed
             self._cpu_seconds[metadata["uid"]] = seconds
-            labels = (
-                f'namespace="{metadata["namespace"]}",pod="{metadata["name"]}",container="{container}",'
-                f'node="{node_of(pod)}",instance="{node_of(pod)}"'
-            )
-            lines.append(f"container_cpu_usage_seconds_total{{{labels}}} {seconds}\n")
-            lines.append(f"container_memory_working_set_bytes{{{labels}}} {used['memory']}\n")
+            # cAdvisor also reports each pod as a whole, with no container.
+            for name in (container, ""):
+                labels = (
+                    f'namespace="{metadata["namespace"]}",pod="{metadata["name"]}",container="{name}",'
+                    f'node="{node_of(pod)}",instance="{node_of(pod)}"'
+                )
+                lines.append(f"container_cpu_usage_seconds_total{{{labels}}} {seconds}\n")
+                lines.append(f"container_memory_working_set_bytes{{{labels}}} {used['memory']}\n")
         for node, used in nodes:
             ratio = used["cpu"] / amount(node["status"]["allocatable"]["cpu"])
             lines.append(f'node_load_ratio{{instance="{node["metadata"]["name"]}"}} {ratio}\n')

@@ -51,6 +51,13 @@ class FailedStart(Trouble):
 
 
 @dataclass
+class Rejection(Trouble):
+    """The kubelet does not admit the pod, which is Failed at once for this reason."""
+
+    reason: str
+
+
+@dataclass
 class HeldInInit(Trouble):
     """The first init container runs and does not end."""
 
