@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from ..cluster.pod import ASSUMED, Pod
 from ..cluster.snapshot import Snapshot
@@ -15,6 +16,7 @@ from ..scheduler.model import Scheduler
 from .access import ClusterAccess
 from .endpoints import Endpoints
 from .eviction import Answer
+from .rejections import Rejections
 
 # In seconds.
 _GLANCE = 10.0  # to see where the replacement of an unready pod lands
@@ -59,6 +61,7 @@ class MoveTracker(ABC):
         self._loaded = move.placement.node  # where its real use is booked
         self._found: Pod | None = None
         self._lost = 0
+        self._rejections = Rejections(cluster)
         # On the monotonic clock.
         self._started: float | None = None
         self._gone_at: float | None = None
@@ -95,7 +98,11 @@ class MoveTracker(ABC):
         elif self._available and (pod := self._followed) and self._health.has_failed(pod, now):
             yield self._relapse(pod)
         if self._ended is not None and not self.settled:
-            yield from self._let_settle(now - self._ended)
+            since_end = now - self._ended
+            if self._rejections.latest:
+                self._clear_rejections(now)
+            if self._rejections.have_ceased(now) or since_end >= _LINGERING:
+                yield from self._let_settle(since_end)
 
     def is_overdue(self, now: float) -> bool:
         """The time starts when the replacement can be made, which a full quota allows once the old pod is gone."""
@@ -123,6 +130,15 @@ class MoveTracker(ABC):
         harmless = not self.move.costs_a_pod and not self._migrating
         yield self._end(Happened.STILL_BROKEN if harmless else Happened.FAILED, now, note)
         yield from self._settle()
+
+    def _clear_rejections(self, now: float) -> None:
+        self._rejections.clear(filter(self._is_new, self._siblings()), now)
+
+    def _fail_for_rejections(self, now: float) -> Iterator[Event]:
+        """The events name the rejected pod, so that its node is among the suspects."""
+        pod = cast(Pod, self._rejections.latest)
+        note = f"its replacements are rejected by their kubelet, the last on {pod.node} ({pod.reason})"
+        yield from (event._replace(replacement=pod) for event in self._fail(now, note))
 
     def _settle(self) -> Iterator[Event]:
         self.settled = True
@@ -152,6 +168,11 @@ class MoveTracker(ABC):
             self._found, self.landed_on = None, None
             self._lost += 1
             self._health = Health(move.min_ready, can_undo=not move.costs_a_pod)
+        if move.new and not ((new := self._replacement) and new.has_started):
+            self._clear_rejections(now)
+            if self._rejections.are_too_many:
+                yield from self._fail_for_rejections(now)
+                return
         if move.new and not self._found and self._find_replacement():
             self._found_at = self._found_at or now
             yield self._event(Happened.REPLACED)
@@ -239,7 +260,11 @@ class MoveTracker(ABC):
         return bool(self._found)
 
     def _could_follow(self, pod: Pod) -> bool:
-        if pod.uid in self._known or pod.uid in self._claimed or not _is_viable(pod):
+        return pod.uid not in self._claimed and _is_viable(pod) and self._is_new(pod)
+
+    def _is_new(self, pod: Pod) -> bool:
+        """Whether its owner may have made this sibling in the old pod's place."""
+        if pod.uid in self._known:
             return False
         if pod.owner_kind == "DaemonSet":
             return bool(pod.node == self.move.pod.node)

@@ -117,6 +117,8 @@ def suspects(snapshot: Snapshot, new: Pod | None, proven: Collection[object] = (
     waiting, node = _waiting(new), snapshot.nodes[new.node]
     if waiting & _UNCONFIGURED:
         return ["namespace"]
+    if "ErrImageNeverPull" in waiting:
+        return ["node"]
     if new.has_started:
         # That is the workload's own trouble as a rule, but a node on which nothing has worked may lack a network.
         seconds = 0 if ("node", node.name) in proven else STEADY_SECONDS

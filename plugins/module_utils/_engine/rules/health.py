@@ -51,9 +51,14 @@ class Health:
         return pod.phase == "Succeeded" or (pod.ready and now - self._changed_at >= self._min_ready)
 
     def has_failed(self, pod: Pod, now: float) -> bool:
-        """A restart before it was ever Ready is no failure: many pods wait for what they need in that way."""
+        """A restart before it was ever Ready is no failure: many pods wait for what they need in that way.
+
+        No wait brings more memory, or an image that the kubelet will not pull.
+        """
         self._look(pod, now)
         looping = any(status.waiting == "CrashLoopBackOff" for status in pod.statuses)
+        if _lacks_its_image(pod) or (looping and oom_killed_containers(pod)):
+            return True
         if self.can_undo and (looping or oom_killed_containers(pod) or pod.phase == "Failed"):
             return True
         if self._restarts is None or pod.phase == "Succeeded":
@@ -124,6 +129,10 @@ def has_crashed(pod: Pod, now: float) -> bool:
 def oom_killed_containers(pod: Pod) -> list[str]:
     """Those whose present run, or the one before, has ended for lack of memory."""
     return [status.name for status in pod.statuses if "OOMKilled" in (status.terminated, status.last_terminated)]
+
+
+def _lacks_its_image(pod: Pod) -> bool:
+    return any(s.waiting in ("ErrImageNeverPull", "InvalidImageName") for s in pod.statuses if s.kind != "ephemeral")
 
 
 def describe(pod: Pod) -> str:
