@@ -16,6 +16,7 @@ from ..cluster.usage import METRICS_API, Sample, Usage, node_sample, pod_sample
 from ..documents.text import as_text
 from ..errors import ClusterError, suppress_status
 from ..policy.model import PrometheusProvider
+from .cadvisor import read_millicores
 from .prometheus import Prometheus, PrometheusOptions, QueryValue
 from .promql import find_selectors
 
@@ -52,7 +53,10 @@ def open_prometheus(api: Api, provider: PrometheusProvider, options: PrometheusO
 
 
 def read_query(prometheus: Prometheus, query: str, snapshot: Snapshot) -> Usage:
-    """A value from 0 to 1 for each node, kept as that share of its cpu, and shared among its pods by their cpu."""
+    """A value from 0 to 1 for each node, kept as that share of its cpu, and shared among its pods by their use of cpu.
+
+    A pod whose use is unknown gets no share. Its requests would not tell whether moving it relieves the node.
+    """
     usage = Usage()
     values, scrapes = prometheus.query(query), _scrapes(prometheus, query)
     by_node: defaultdict[str, list[QueryValue]] = defaultdict(list)
@@ -67,7 +71,7 @@ def read_query(prometheus: Prometheus, query: str, snapshot: Snapshot) -> Usage:
         raise ClusterError(
             f"The Prometheus query gives {len(values)} values, and none has a node's name as its label instance."
         )
-    metrics = snapshot.usage.get(METRICS_API) or Usage()
+    millicores = _millicores(prometheus, snapshot)
     for name, found in by_node.items():
         if max(shares := [value.value for value in found]) - min(shares) > _AGREEMENT:
             usage.set_aside[name] = _disagreement(found)
@@ -77,11 +81,17 @@ def read_query(prometheus: Prometheus, query: str, snapshot: Snapshot) -> Usage:
         spans = [scrape.span(name, found[0].time) for scrape in scrapes] or [(found[0].time, found[0].time)]
         start, time = map(min, zip(*spans, strict=True))
         usage.nodes[node.name] = Sample(time, {CPU: round(load)}, window=time - start)
-        weights = {pod: (metrics.of_pod(pod) or pod.spec.scored).get(CPU, 0) for pod in node.pods.values()}
-        whole = sum(weights.values()) or 1
-        for pod, weight in weights.items():
-            usage.pods[pod.namespace, pod.name] = Sample(time, {CPU: round(load * weight / whole)})
+        pods = {(pod.namespace, pod.name): pod for pod in node.pods.values()}
+        whole = sum(millicores.get(key, pod.spec.scored.get(CPU, 0)) for key, pod in pods.items()) or 1
+        for key in pods.keys() & millicores.keys():
+            usage.pods[key] = Sample(time, {CPU: round(load * millicores[key] / whole)})
     return usage
+
+
+def _millicores(prometheus: Prometheus, snapshot: Snapshot) -> dict[tuple[str, str], int]:
+    """What each pod uses, by the metrics API or else by the same Prometheus."""
+    metrics = snapshot.usage.get(METRICS_API) or Usage()
+    return {key: sample.use.get(CPU, 0) for key, sample in metrics.pods.items()} or read_millicores(prometheus)
 
 
 class _Scrapes(NamedTuple):

@@ -14,8 +14,9 @@ from ..cluster.times import format_duration
 from ..cluster.usage import METRICS_API, Sample, Usage
 from ..errors import ClusterError
 from ..policy.model import Policy
+from .cadvisor import read_cadvisor
 from .metrics import open_prometheus, read_metrics, read_query
-from .prometheus import PrometheusOptions
+from .prometheus import Prometheus, PrometheusOptions
 
 # In seconds. metrics-server takes a sample every 15 to 60.
 _PATIENCE = 90
@@ -27,6 +28,12 @@ ABSENT = (
     "The policy balances by real use, but {} has no metrics API (metrics.k8s.io). "
     "The role evenkeel.k8s.metrics_server installs one."
 )
+_OR_PROMETHEUS = "Or give the option prometheus the url of one that scrapes the kubelets."
+_NO_SERIES = (
+    "Prometheus at {} cannot stand in: it has no container_cpu_usage_seconds_total and "
+    "container_memory_working_set_bytes for these pods, with the labels namespace, pod and container."
+)
+_UNUSED = "The option prometheus is not used: no strategy of the policy has a query, or lacks the metrics API."
 
 
 class Sampler:
@@ -51,17 +58,24 @@ class Sampler:
         self._last_move = 0.0  # of an earlier run
         self._read_at = self._clock.monotonic()
         self.sampled_for = 0.0  # seconds, which count toward the run's timeout
+        options = PrometheusOptions.of(access or {})
+        stands_in = METRICS_API in self._needed and METRICS_API not in snapshot.usage
         if METRICS_API in snapshot.usage:
             self._readers[METRICS_API] = partial(read_metrics, api, pods=METRICS_API in self._needed)
-        elif METRICS_API in self._needed:
-            raise ClusterError(" ".join([ABSENT.format(api.server), *snapshot.warnings]))
+        elif stands_in and options.url:
+            self._readers[METRICS_API] = partial(read_cadvisor, store := Prometheus(options), snapshot)
+            snapshot.usage[METRICS_API] = read_cadvisor(store, snapshot)
+            if not snapshot.usage[METRICS_API].pods:
+                raise ClusterError(f"{ABSENT.format(api.server)} {_NO_SERIES.format(store.url)}")
+        elif stands_in:
+            raise ClusterError(" ".join([ABSENT.format(api.server), _OR_PROMETHEUS, *snapshot.warnings]))
         if policy.prometheus and (queries := self._needed - {METRICS_API}):
-            prometheus = open_prometheus(api, policy.prometheus, PrometheusOptions.of(access or {}))
+            prometheus = open_prometheus(api, policy.prometheus, options)
             for query in queries:
                 self._readers[query] = partial(read_query, prometheus, query, snapshot)
                 snapshot.usage[query] = read_query(prometheus, query, snapshot)
-        elif access:
-            snapshot.warnings.append("The option prometheus is not used: no strategy of the policy has a query.")
+        elif access and not stands_in:
+            snapshot.warnings.append(_UNUSED)
 
     def await_samples_after(self, last_move: float, timeout: float) -> None:
         """An earlier run's moves may not show yet. A node that gets no sample from after them in time is left out."""
