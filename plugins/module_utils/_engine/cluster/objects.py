@@ -8,6 +8,13 @@ from .pod import Ref
 from .quantity import CPU, Resources, parse_quantity, parse_resources
 from .selectors import Labels, Raw, Selector, match_labels
 
+# The annotations by which a Service asks the AWS Load Balancer Controller for targets of the type ip.
+_IP_TARGETS = {
+    "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "ip",
+    "service.beta.kubernetes.io/aws-load-balancer-type": "nlb-ip",
+    "alb.ingress.kubernetes.io/target-type": "ip",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Namespace:
@@ -29,6 +36,7 @@ class Service:
     selector: Selector
     exposed: bool  # it takes traffic from outside the cluster
     target_ports: frozenset[int | str]  # each by number or by name
+    has_ip_targets: bool = False  # a load balancer of AWS sends to its pods' addresses, and not to the nodes'
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +84,9 @@ def decode_service(raw: Raw) -> Service:
     selector = match_labels(spec.get("selector"))
     exposed = spec.get("type") in ("NodePort", "LoadBalancer") or bool(spec.get("externalIPs"))
     ports = frozenset(port.get("targetPort") or port.get("port") for port in spec.get("ports") or ())
-    return Service(raw["metadata"].get("namespace") or "default", raw["metadata"]["name"], selector, exposed, ports)
+    metadata = raw["metadata"]
+    ip_targets = any((metadata.get("annotations") or {}).get(key) == value for key, value in _IP_TARGETS.items())
+    return Service(metadata.get("namespace") or "default", metadata["name"], selector, exposed, ports, ip_targets)
 
 
 def decode_priority_class(raw: Raw) -> PriorityClass:

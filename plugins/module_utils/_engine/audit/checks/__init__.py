@@ -10,7 +10,7 @@ from ...cluster.snapshot import Snapshot
 from ...sizing.subjects import Subject
 from ...utilization.load import NodeLoad
 from ..findings import Problem
-from . import availability, declared, measured, teams
+from . import availability, declared, load_balancers, measured, teams
 
 WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "oom-killed": measured.oom_killed,
@@ -29,6 +29,7 @@ WORKLOAD_CHECKS: dict[str, Callable[[Subject], Problem | None]] = {
     "ineffective-budget": availability.ineffective_budget,
     "missing-budget": availability.missing_budget,
     "missing-readiness-probe": availability.missing_readiness_probe,
+    "missing-readiness-gate": load_balancers.missing_readiness_gate,
     "released-pod": availability.released_pod,
     "unreadable-annotation": teams.unreadable_annotation,
     "restricted-by-team": teams.restricted_by_team,
