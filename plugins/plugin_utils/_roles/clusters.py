@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._report.results import Row
 from .._report.runs import RunFigures, clusters_table, read_figures
 from .._report.terminal import table_lines
@@ -15,7 +17,7 @@ def cluster_lines(role: str, variables: Row) -> list[str]:
     alive, batch = set(variables["ansible_play_hosts"]), variables["ansible_play_batch"]
     later = hosts[max(map(hosts.index, batch), default=len(hosts)) + 1 :]
     at_work = (host for host in alive if host not in ended and f"__{role}_settings" in hostvars[host])
-    last = max(ended, key=lambda host: ended[host]["ended"], default=None)
+    last = max(alive.intersection(ended), key=lambda host: ended[host]["ended"], default=None)
     if last != variables["inventory_hostname"] or alive.intersection(later) or any(at_work):
         return []
     runs = {
@@ -23,4 +25,6 @@ def cluster_lines(role: str, variables: Row) -> list[str]:
         for host in hosts
         if host in ended or host not in alive
     }
+    # A host may also have failed after its summary, such as in writing its report.
+    runs = {host: run if host in alive else replace(run, outcome="failed") for host, run in runs.items()}
     return table_lines(clusters_table(runs))

@@ -22,6 +22,12 @@ def test_one_host_prints_all_and_one_that_failed_before_its_first_step_has_a_row
     assert printed(batch="ab", alive="ab", a=ended(2), b=ended(1), c={}) == {"a": rows}
 
 
+def test_a_host_that_fails_after_its_summary_is_shown_as_failed_by_another():
+    rows = ["a finished 1", "b finished 2", "c failed 3"]
+
+    assert printed(batch="ab", alive="ab", a=ended(1), b=ended(2), c=ended(3)) == {"b": rows}
+
+
 def test_the_table_waits_for_a_later_batch_and_for_a_host_that_is_still_at_work():
     assert printed(batch="ab", a=ended(1), b=ended(2), c={}) == {}
     assert printed(a=ended(1), b=BEGUN, c=ended(2)) == {}
