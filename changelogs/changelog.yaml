@@ -299,8 +299,8 @@ releases:
           you have not deployed. Check the limits that it applied, above all in ``kube-system`` and for JVMs;
           ``restore: true`` gives a workload its earlier values back.
         - >-
-          k8s_qos_audit, rightsize role - a suggestion adds or lowers no memory limit. Set ``tighten_memory_limits`` or
-          ``rightsize_tighten_memory_limits`` for that. Even then, a JVM or the like keeps the limit that it needs.
+          k8s_qos_audit, rightsize role - a suggestion adds or lowers no memory limit. Set ``limits: set`` in ``sizing``
+          or ``rightsize_sizing`` for that. Even then, a JVM or the like keeps the limit that it needs.
         - >-
           k8s_qos_audit, rightsize role - critical pods and those in ``kube-system`` get a suggestion only if
           ``namespaces`` names their namespace.
@@ -375,6 +375,16 @@ releases:
           so is a number in a snapshot that no API server would store. ``k8s_simulate`` makes at most 150,000 pods.
         - >-
           modules - the error for YAML outputs that were joined without ``---`` says so.
+        - >-
+          k8s_qos_audit, audit and rightsize roles - ``sizing`` tunes the cpu percentile, the headroom, the floors, and
+          whether limits are kept, raised or set.
+        - >-
+          k8s_qos_audit - Rollouts, operators' pods, Jobs and bare pods get suggestions too. ``set_in`` says where the
+          values belong, and ``suggested_resources`` is ready to paste into a Helm release's values.
+        - >-
+          k8s_qos_audit - the checks ``unreadable-annotation`` and ``restricted-by-team`` look at teams' annotations.
+        - >-
+          k8s_rightsize - one warning covers all Helm workloads, and a long table shows the 20 rows that matter most.
       security_fixes:
         - >-
           modules - credentials that were withheld from an ``http://`` server are no longer sent after it answers 401 or
@@ -424,4 +434,7 @@ releases:
           modules - the error for a misspelt option names the module that was called.
         - >-
           modules - a credential plugin that hangs is ended, also when the task is killed.
+        - >-
+          k8s_qos_audit - what a suggestion frees is what the scheduler would gain, which an init container may bound. A
+          primary's budget is no longer missed.
     release_date: '2026-12-30'

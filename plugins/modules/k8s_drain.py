@@ -263,43 +263,16 @@ cluster:
 
 
 from ..module_utils._adapter import run
-from ..module_utils._argument_specs import (
-    DOWNTIME_SPEC,
-    LIVE_SPEC,
-    MOVES_SPEC,
-    PLANNING_SPEC,
-    SNAPSHOT_SPEC,
-    Spec,
-)
+from ..module_utils._argument_specs import DRAIN_SPEC, SNAPSHOT_SPEC, Spec
 from ..module_utils._engine.drain.command import drain
 
 ARGUMENT_SPEC: Spec = {
     **SNAPSHOT_SPEC,
-    **PLANNING_SPEC,
-    **MOVES_SPEC,
-    **LIVE_SPEC,
-    **DOWNTIME_SPEC,
+    **DRAIN_SPEC,
     "name": {"type": "list", "elements": "str"},
     "drain_selector": {"type": "str"},
     "state": {"type": "str", "default": "drain", "choices": ["cordon", "drain", "uncordon"]},
-    "pod_selectors": {"type": "list", "elements": "str", "aliases": ["label_selectors"]},
-    "delete_options": {
-        "type": "dict",
-        "default": {},
-        "apply_defaults": True,
-        "options": {
-            "force": {"type": "bool", "default": False},
-            "ignore_daemonsets": {"type": "bool", "default": False},
-            "delete_emptydir_data": {"type": "bool", "default": False},
-            "terminate_grace_period": {"type": "int"},
-            "wait_timeout": {"type": "int"},
-            "wait_sleep": {"type": "int", "default": 5},
-            "disable_eviction": {"type": "bool", "default": False},
-        },
-    },
-    "node_returns": {"type": "bool", "default": False},
     "avoid_nodes": {"type": "list", "elements": "str"},
-    "max_evictions": {"type": "raw"},
 }
 
 

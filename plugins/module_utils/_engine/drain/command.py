@@ -150,7 +150,7 @@ def _message(job: NodeJob) -> str:
         text += " Nothing was evicted."
     if cordoned := _cordoned(job):
         text += f" {'Would stay' if job.run.dry else 'Still'} cordoned: {', '.join(cordoned)}."
-    else:
+    elif not plan.results:
         text += " Nothing was cordoned."
     lines = [text, *blocker_lines(job.blockers if plan.stopped in ("blocked", "timeout") else ())]
     if job.consent:

@@ -136,7 +136,7 @@ class NodeJob:
             observer.insist()
         self._note_what_is_left(snapshot)
         self.after = {name: snapshot.nodes[name].cordoned for name in self.after}
-        if reopened := [name for name, cordoned in self.after.items() if not cordoned and name in snapshot.nodes]:
+        if reopened := planner.reopened:
             raise ClusterError(f"somebody uncordoned {some(reopened)} during the drain")
 
     def _patience(self, snapshot: Snapshot) -> float:

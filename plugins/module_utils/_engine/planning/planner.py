@@ -108,7 +108,7 @@ class Planner:
     def _go_on_draining(self) -> Generator[Step, None, bool]:
         """A drain waits for what will pass, and then begins its next turn. Returns False when neither would help."""
         left = list({kept.pod.uid: kept for kept in self._refused if kept.pod.node in self.guards.draining}.values())
-        if not left:
+        if not left or self.reopened:
             return False
         turn, methods = self.history.turn, self.strategies[0].methods
         later = [kept for kept in left if methods.comes_later(kept.pod, turn)]
@@ -122,6 +122,12 @@ class Planner:
             self.state.apply(Turn(turn + 1))
             return True
         return False
+
+    @property
+    def reopened(self) -> list[str]:
+        """The nodes that somebody has uncordoned while this run drains them."""
+        nodes = self.snapshot.nodes
+        return [name for name in sorted(self.guards.draining) if name in nodes and not nodes[name].cordoned]
 
     @property
     def max_evictions(self) -> int:

@@ -238,7 +238,7 @@ class Run:
             steering=self._steering,
             sampler=self._sampler,
             announce=self._notes.announce,
-            has_stopped=lambda: bool(self.plan.stopped),
+            has_stopped=lambda: bool(self.plan.stopped or planner.reopened),
         )
         if released_pods(planner.snapshot):
             session.lease.check()
