@@ -101,7 +101,7 @@ REMEDIES = [
         {"budget": None},
     ),
 ]
-FOLLOWED_BELOW = {"use-below-request", "released-pod"}
+FOLLOWED_BELOW = {"use-below-request", "released-pod", "missing-readiness-gate"}
 FOLLOWED_WITH_THE_GROUPS = {"fragile-group", "broken-budget"}  # in test_groups.py, and on the lab in test_simulate.py
 FOLLOWED_ON_THE_LAB = {"replicas-on-one-node", "replicas-in-one-zone"}
 
@@ -276,3 +276,19 @@ def test_an_empty_dir_on_disk_is_a_finding_only_on_request(c):
 
     assert c.audit()["summary"]["by_check"]["unbounded-empty-dir"] == 1
     assert c.found("unbounded-empty-dir").keys() == {"disk", "memory"}
+
+
+def test_a_load_balancer_that_targets_pods_needs_a_readiness_gate_and_the_label_ends_that(c):
+    for name, targets in {"direct": "ip", "gated": "ip", "by-node": "instance"}.items():
+        pod = c.deployment(name, on={"a": 1}).pods[0]
+        annotations = {"service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": targets}
+        c.service(name)["metadata"]["annotations"] = annotations
+        if name == "gated":
+            pod["status"]["conditions"].append({"type": "target-health.elbv2.k8s.aws/web", "status": "True"})
+
+    found = c.found("missing-readiness-gate")
+
+    assert list(found) == ["direct"]
+    assert "elbv2.k8s.aws/pod-readiness-gate-inject=enabled" in found["direct"]["remedy"]
+    c.namespace("default", labels={"elbv2.k8s.aws/pod-readiness-gate-inject": "enabled"})
+    assert not c.found("missing-readiness-gate")

@@ -55,7 +55,7 @@ class Audit:
         if "PodDisruptionBudget" not in self.snapshot.kinds:
             reasons |= dict.fromkeys(checks.NEED_BUDGETS, "PodDisruptionBudgets are unknown")
         if "Service" in self.snapshot.denied:
-            reasons["missing-readiness-probe"] = "Services are unknown"
+            reasons |= dict.fromkeys(("missing-readiness-probe", "missing-readiness-gate"), "Services are unknown")
         return {name: reasons[name] for name in self.options.checks if name in reasons}
 
     def _check_workload(self, subject: Subject, names: list[str]) -> None:
