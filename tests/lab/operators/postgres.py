@@ -1,5 +1,7 @@
 """What the stand-ins for the two Postgres operators share: one primary, which a label names."""
 
+import time
+
 from ..pods import is_active, node_of
 from .stand_in import StandIn, labels_of, name_of, uid_of
 
@@ -52,4 +54,6 @@ class Postgres(StandIn):
         view.mark(pod, labels=self.role(True))
         for old in primaries:
             view.mark(old, labels=self.role(False))
+        # The disruption controller does not look again at a budget that a pod has left, so it would stay open.
+        view.mark(pod, annotations={"example.test/promoted-at": str(time.time())})
         self._since.clear()
