@@ -139,6 +139,13 @@ summary:
     patches:
       description: How many workloads have a patch.
       type: int
+    patching:
+      description:
+        - One line on how many nodes the playbook C(maintenance) could patch with default settings, and what is in the
+          way. Of more than 24 nodes, it tries a sample.
+        - It is null if O(checks) or O(namespaces) is given, or if we may not list workloads, Services or budgets.
+      type: str
+      version_added: 2.0.0
     usage:
       description: The best source of real use that there was, V(history), V(metrics) or V(unknown).
       type: str

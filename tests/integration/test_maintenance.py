@@ -45,6 +45,7 @@ def test_a_pass_stops_at_a_failure_resumes_and_leaves_the_cordons_of_others(lab,
         first = run(bad="b")
         assert first.returncode != 0
         assert cordoned(lab) == {"b", "c"}, first.output
+        assert re.search(r"this run has finished:\n.*\n  a +1 +0 .*\n\n", first.output), first.output
         second = run(bad="none", maintenance_batch_size=2, maintenance_rebalance=False)
 
     assert second.returncode == 0, second.output

@@ -80,7 +80,7 @@ def totals(result: Row) -> list[str]:
     if summary["usage"] != "unknown":
         next_step = " The playbook evenkeel.k8s.rightsize writes or applies them." if summary["patches"] else ""
         lines.append(summary["sizing"]["message"] + next_step)
-    return lines
+    return lines + list(filter(None, [summary["patching"]]))
 
 
 def checks(result: Row) -> TextTable:

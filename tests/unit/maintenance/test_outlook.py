@@ -24,3 +24,11 @@ def test_of_a_large_cluster_it_tries_a_sample_and_says_so():
     c.nodes(*(f"n{number}" for number in range(1000)))
 
     assert "5 of 5 nodes in a sample of the 1,000." in patching_outlook(snapshot_of(c), Scope())
+
+
+def test_it_says_nothing_where_it_cannot_tell():
+    snapshot = snapshot_of(cluster())
+    assert patching_outlook(snapshot, Scope(namespaces=frozenset({"default"}))) is None
+
+    snapshot.denied.add("PodDisruptionBudget")
+    assert patching_outlook(snapshot, Scope()) is None

@@ -10,6 +10,7 @@ from typing import Any
 from ..cluster.containers import Container, Qos
 from ..cluster.pod import Pod, Ref
 from ..cluster.quantity import CPU, MEMORY, Resources, format_quantity, percent
+from ..maintenance.outlook import patching_outlook
 from ..results.tables import Table, nested_limit, tabulate
 from ..sizing.subjects import Subject
 from ..sizing.suggestions import Suggestion
@@ -81,6 +82,7 @@ def _summary(audit: Audit) -> Row:
         "exempted": audit.exempted,
         "skipped": audit.skipped,
         "patches": sum(suggestion.patch is not None for suggestion in audit.suggestions.values()),
+        "patching": None if audit.options.checks_are_named else patching_outlook(audit.snapshot, audit.options.scope),
         "usage": "history" if any(subject.history for subject in subjects) else measured,
     }
 

@@ -11,6 +11,7 @@ from ..drain.plan import drain_policy
 from ..methods.table import METHODS
 from ..planning.guards import Guards
 from ..planning.planner import Planner
+from ..sources.kinds import TO_SURGE
 from ..strategies.drain import DrainRules
 from ..wording import count, some
 from .forecast import forecast
@@ -21,18 +22,25 @@ _FEWEST = 5
 _RULES = DrainRules(frozenset(), ignore_daemonsets=True, node_returns=True)
 
 
-def patching_outlook(snapshot: Snapshot, scope: Scope) -> str:
-    """Of a large cluster it tries a sample, and says so. The snapshot is left as it was."""
+def patching_outlook(snapshot: Snapshot, scope: Scope) -> str | None:
+    """Of a large cluster it tries a sample, and says so. The snapshot is left as it was.
+
+    None where only some namespaces are asked about, or where too little is known of the cluster to tell.
+    """
     names = sorted(node.name for node in snapshot.nodes if scope.has_node(node))
-    if not names:
-        return "There is no node to patch."
+    if not names or scope.namespaces or TO_SURGE.required & snapshot.denied:
+        return None
     most = max(_WORK // sum(1 for _ in snapshot.nodes), _FEWEST)
     tried = names[:: math.ceil(len(names) / most)]
-    guards = Guards(surge=True, make_room=True)
-    planner = Planner(snapshot, drain_policy(_RULES, guards), guards, METHODS)
-    causes = [
-        dict.fromkeys(cause.label for cause in forecast(planner, _RULES, guards, [name]).causes) for name in tried
-    ]
+    # A pod that has only just become Ready would be waited for, and a dump ends at such a moment.
+    guards = Guards(surge=True, make_room=True, min_ready_seconds=0)
+    with snapshot.transaction():
+        # A live audit does not list them, and one of a dump must give the same answer.
+        for policy in list(snapshot.network_policies.values()):
+            snapshot.drop(policy)
+        planner = Planner(snapshot, drain_policy(_RULES, guards), guards, METHODS)
+        forecasts = [forecast(planner, _RULES, guards, [name]) for name in tried]
+    causes = [dict.fromkeys(cause.label for cause in found.causes) for found in forecasts]
     sample = f" in a sample of the {len(names):,}" if len(tried) < len(names) else ""
     line = f"Maintenance with default settings could patch {causes.count({})} of {count(len(tried), 'node')}{sample}."
     if labels := Counter(label for found in causes for label in found).most_common():
