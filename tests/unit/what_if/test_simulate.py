@@ -575,3 +575,13 @@ def test_the_pods_of_an_owner_that_is_refused_for_a_cause_that_we_cannot_see_are
     result = ask(c, tolerate=["node"])
     assert counts(result, "fits", "survives") == (fits, fits)
     assert (message in " ".join(result["caveats"])) is not fits
+
+
+def test_a_pod_of_a_statefulset_that_was_created_stays_pending_when_its_predecessor_is_preempted():
+    c = Cluster()
+    c.node("lost", cpu="16")
+    c.node("b")
+    c.statefulset("db", on={"lost": 2}, cpu="3")
+    c.deployment("vip", on={"lost": 1}, cpu="3", priority=1000)
+    [caveat] = ask(c, remove_nodes=["lost"])["caveats"]
+    assert "between 1 and 2 found no place, and between 0 and 1 were not created" in caveat

@@ -32,6 +32,7 @@ class Queue:
         self._outcome = Outcome()
         self._doubts: dict[Arrival, str] = {}
         self._missing: dict[Ref, set[Pod]] = {}  # the pods of each ordered StatefulSet that have no node yet
+        self._created: set[Arrival] = set()  # those of them whose turn has come, even if a predecessor is lost later
 
     def work_through(self, gone: Sequence[Pod], arrivals: Sequence[Arrival]) -> Outcome:
         """Pods are taken as they come. Those that fail are tried again, by priority, as long as others are bound."""
@@ -62,7 +63,7 @@ class Queue:
         most = min(max(_ALL_CANDIDATES // len(arrivals), 1), _CANDIDATES)
         for arrival in arrivals:
             pod = arrival.pod
-            if pod.spec.gated or _signature(pod) in hopeless or self._predecessor(arrival):
+            if self._predecessor(arrival) or pod.spec.gated or _signature(pod) in hopeless:
                 left.append(arrival)
             elif feasible := self._scheduler.feasible(pod):
                 node = placer.best(pod, feasible, chance) if chance else placer.first(pod, feasible)
@@ -113,11 +114,14 @@ class Queue:
     def _predecessor(self, arrival: Arrival) -> Pod | None:
         """An ordered StatefulSet creates a pod only when all those before it are Ready."""
         pod = arrival.pod
-        if arrival.already_pending or not pod.owner or pod.owner.ref not in self._missing:
+        if arrival.already_pending or arrival in self._created or not pod.owner or pod.owner.ref not in self._missing:
             return None
         unready = (other for other in self._snapshot.siblings(pod.owner.ref) if other.active and not other.ready)
         first = min([*self._missing[pod.owner.ref], *unready], key=ordinal)
-        return first if ordinal(first) < ordinal(pod) else None
+        if ordinal(first) < ordinal(pod):
+            return first
+        self._created.add(arrival)
+        return None
 
     def _conclude(self, waiting: list[Arrival]) -> None:
         outcome, scheduler, nodes = self._outcome, self._scheduler, self._snapshot.nodes
