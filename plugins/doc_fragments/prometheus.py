@@ -44,7 +44,7 @@ class ModuleDocFragment:
         r"""
 options:
   prometheus:
-    description: How to reach the Prometheus that the policy's strategies query.
+    description: How to reach the Prometheus that the policy queries, or that stands in for an absent metrics API.
     type: dict
     version_added: 1.1.0
     suboptions:

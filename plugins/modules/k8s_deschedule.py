@@ -66,7 +66,7 @@ options:
   source:
     description:
       - Whether the default policy balances V(requests), which is the default, or real use by V(metrics).
-      - V(metrics) needs C(metrics.k8s.io). With any other policy, this option is an error.
+      - V(metrics) needs C(metrics.k8s.io), or else O(prometheus). With any other policy, this option is an error.
     type: str
     choices: [requests, metrics]
     version_added: 1.1.0

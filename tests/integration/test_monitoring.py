@@ -1,6 +1,7 @@
 """The metrics and the alert rules, on a real Prometheus, by way of a real node exporter and a real Pushgateway."""
 
 import json
+import re
 import time
 from dataclasses import replace
 
@@ -94,6 +95,17 @@ def test_a_pushgateway_that_is_down_is_a_warning_that_hides_no_result_and_shows_
     assert "hunter2" not in run.output
     metrics = (tmp_path / "localhost/audit.prom").read_text()
     assert 'evenkeel_last_run_success{dry_run="false",cluster="prod",role="audit"} 1\n' in metrics
+
+
+def test_a_play_in_which_every_cluster_fails_still_ends_with_its_table(ansible, tmp_path):
+    dump = tainted().dump(tmp_path / "dump.json")
+    hosts = f"no-disk audit_snapshot={dump} audit_report_dir={dump}\nno-dump audit_snapshot={tmp_path}/missing\n"
+    (tmp_path / "hosts").write_text(hosts)
+
+    run = ansible.playbook("evenkeel.k8s.audit", "--inventory", tmp_path / "hosts")
+
+    assert "Cannot write the report to" in run.output
+    assert len(re.findall(r"\nAll clusters\n.*\n  no-disk +failed .*\n  no-dump +failed ", run.output)) == 1, run.output
 
 
 def test_a_step_that_registers_nothing_is_no_success_when_it_fails(ansible, tmp_path):

@@ -21,6 +21,7 @@ from tests.rightsizing import row
 
 SCHEDULE = CHECKOUT / "examples/schedule"
 HELD = {("EvenkeelHold", "localhost", via) for via in ("file", "push")}
+CORDONED = {("EvenkeelNodeLeftCordoned", "localhost", via) for via in ("file", "push")}
 TEAMS = ("vault", "shop")
 REASONS = {("vault", "excluded by its team"), ("shop", "outside its window")}
 
@@ -55,7 +56,7 @@ class Nights:
         return {pod.workload for pod in seen.evicted}
 
 
-def every_other_job_spares_both_teams(lab, tmp_path):
+def every_other_job_spares_both_teams(lab, monitoring, tmp_path):
     drain = lab.module("k8s_drain", {"name": "a"}).result
     assert {(each["namespace"], each["reason"]) for each in drain["blockers"]} == REASONS, drain["msg"]
 
@@ -73,11 +74,15 @@ def every_other_job_spares_both_teams(lab, tmp_path):
     ).result
     assert [node["name"] for node in shrunk["removable"]] == ["b"], shrunk
 
-    (tmp_path / "patch.yml").write_text(json.dumps([{"ansible.builtin.debug": {}}]))
+    (tmp_path / "patch.yml").write_text(json.dumps([{"ansible.builtin.assert": {"that": "patch_works"}}]))
     variables = {"maintenance_tasks": tmp_path / "patch.yml", "maintenance_selector": "kubernetes.io/hostname=b"}
+    variables |= {"maintenance_report_dir": monitoring.reports, "evenkeel_pushgateway": monitoring.pushgateway}
     with lab.witness() as seen:
-        patched = lab.playbook("evenkeel.k8s.maintenance", extra_vars=variables)
+        stopped = lab.playbook("evenkeel.k8s.maintenance", extra_vars=variables | {"patch_works": False})
+        assert monitoring.alerts() == CORDONED, stopped.output
+        patched = lab.playbook("evenkeel.k8s.maintenance", extra_vars=variables | {"patch_works": True})
     assert patched.returncode == 0, patched.output
+    assert monitoring.alerts() == set()
     # Its closing rebalance has filled the node again.
     assert {(landing.workload, landing.to_node) for landing in seen.landings} == {("web", "a"), ("web", "b")}
 
@@ -104,7 +109,7 @@ def test_the_teams_have_their_way_a_broken_node_raises_an_alert_and_the_report_s
         assert monitoring.alerts() == set()
 
         # Tuesday
-        every_other_job_spares_both_teams(lab, tmp_path)
+        every_other_job_spares_both_teams(lab, monitoring, tmp_path)
         assert nights.run() == set()
 
         # Wednesday: a new node joins, on which no pod can start.
@@ -133,7 +138,7 @@ def test_the_teams_have_their_way_a_broken_node_raises_an_alert_and_the_report_s
 
         # Sunday
         assert nights.run(rebalance_audit=True) == set()
-        assert monitoring.values("evenkeel_last_run_success") == {"file": 1, "push": 1}
+        assert monitoring.values('evenkeel_last_run_success{role="rebalance"}') == {"file": 1, "push": 1}
 
     assert pods_of(lab, "vault") == vault
     page = (nights.folder / "rebalance.html").read_text()

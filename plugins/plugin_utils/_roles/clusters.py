@@ -17,7 +17,9 @@ def cluster_lines(role: str, variables: Row) -> list[str]:
     alive, batch = set(variables["ansible_play_hosts"]), variables["ansible_play_batch"]
     later = hosts[max(map(hosts.index, batch), default=len(hosts)) + 1 :]
     at_work = (host for host in alive if host not in ended and f"__{role}_settings" in hostvars[host])
-    last = max(alive.intersection(ended), key=lambda host: ended[host]["ended"], default=None)
+    # Such a host has failed after its summary, and takes no further step.
+    unwritten = {host for host in ended if hostvars[host].get("__rebalance_written", {}).get("failed")}
+    last = max((host for host in ended if host not in unwritten), key=lambda host: ended[host]["ended"], default=None)
     if last != variables["inventory_hostname"] or alive.intersection(later) or any(at_work):
         return []
     runs = {
@@ -25,6 +27,5 @@ def cluster_lines(role: str, variables: Row) -> list[str]:
         for host in hosts
         if host in ended or host not in alive
     }
-    # A host may also have failed after its summary, such as in writing its report.
-    runs = {host: run if host in alive else replace(run, outcome="failed") for host, run in runs.items()}
+    runs |= {host: replace(runs[host], outcome="failed") for host in unwritten}
     return table_lines(clusters_table(runs))

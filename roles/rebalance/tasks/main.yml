@@ -77,6 +77,7 @@
       when: __rebalance_settings.plan_file is truthy
       evenkeel.k8s.private_role:
         step: save
+      register: __rebalance_written
 
     - name: Report the run
       ansible.builtin.import_tasks: report.yml

@@ -11,6 +11,7 @@
     role: "{{ __evenkeel_role }}"
   check_mode: false
   diff: false
+  register: __rebalance_written
 
 # The hosts of a maintenance pass are nodes.
 - name: Show all clusters side by side

@@ -24,8 +24,9 @@ def test_one_host_prints_all_and_one_that_failed_before_its_first_step_has_a_row
 
 def test_a_host_that_fails_after_its_summary_is_shown_as_failed_by_another():
     rows = ["a finished 1", "b finished 2", "c failed 3"]
+    unwritten = ended(3) | {"__rebalance_written": {"failed": True}}
 
-    assert printed(batch="ab", alive="ab", a=ended(1), b=ended(2), c=ended(3)) == {"b": rows}
+    assert printed(batch="ab", alive="ab", a=ended(1), b=ended(2), c=unwritten) == {"b": rows}
 
 
 def test_the_table_waits_for_a_later_batch_and_for_a_host_that_is_still_at_work():
