@@ -68,10 +68,10 @@ class PatientTracker(MoveTracker):
             yield from super()._follow(now)
 
     def _look(self, now: float) -> Iterator[Event]:
-        lease = self._cluster.session.lease
+        self._cluster.session.lease.check_holder()
         if not (pod := self._cluster.check.current(self.move.pod)) or pod.terminating:
             self._note_its_leaving(now)
-        elif lease.paused or self._scene.has_stopped():
+        elif self._scene.has_stopped():
             yield from self._call_off(now, self._obstacle._replace(passes=False))
         elif refusal := self._why_not_now(pod, now) or self._ask(pod, now):
             yield from self._wait_for(refusal, now)

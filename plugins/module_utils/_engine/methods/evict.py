@@ -11,9 +11,10 @@ from ..live.tracker import MoveTracker
 from ..planning.disruption import Disruption, first_refusal
 from ..planning.ledger import Ledger
 from ..planning.method import Method
-from ..planning.moves import DEFAULT_METHOD, Event, Placement
+from ..planning.moves import DEFAULT_METHOD, Event, Placement, Turn
 from ..planning.placement import Goal, PlacementPredictor
 from ..rules.health import describe
+from ..rules.operators import acts_on_request
 from ..rules.reasons import Reason, Refusal
 from ..strategies.base import Binds, Veto
 from .surge import Surge
@@ -34,6 +35,8 @@ class Evict(Method):
             return None
         if refusal := rules.check_data(pod) or rules.check_mark(pod):
             return refusal
+        if rules.drains(pod) and acts_on_request(pod) and rules.turn is Turn.FIRST:
+            return Refusal(Reason.OTHER_METHOD, "it is handed over to its operator in the next turn")
         if rules.is_discarded(pod):
             return rules.check_budget(pod, ledger)
         workload = self._snapshot.workload(pod)

@@ -13,7 +13,6 @@ from ..planning.ledger import Ledger
 from ..planning.moves import Event, Placement, Turn
 from ..planning.placement import Goal, PlacementPredictor
 from ..rules.operators import (
-    acts_on_request,
     answers_for,
     awaited_operator,
     holds_back,
@@ -48,7 +47,7 @@ class HandOver(Evict):
         """A storage agent is let go only after the pods that use its volumes, and a primary after its replicas."""
         if not self.is_replaced(pod):
             return Turn.LAST
-        return Turn.WAITS if holds_back(self._snapshot, pod) and not acts_on_request(pod) else Turn.FIRST
+        return Turn.WAITS if self._disruption.drains(pod) and self.waits_for(pod) else Turn.FIRST
 
     def is_replaced(self, pod: Pod) -> bool:
         return migrates(pod) or not (pod.spec.runs_once or is_agent(self._snapshot, pod))

@@ -23,6 +23,7 @@ from .drain_rules import broken_rules, data_left_behind
 from .guards import Guards
 from .history import History
 from .ledger import Ledger
+from .moves import Turn
 
 _DOWNTIME = "downtime"  # the tally of moves with downtime, which go one at a time
 
@@ -52,6 +53,10 @@ class Disruption:
         self.for_balance = for_balance
         self._in_rollout = in_rollout  # the pod is replaced, but need not leave its node
         self.availability = Availability(snapshot, self.guards, self._history, in_rollout=in_rollout)
+
+    @property
+    def turn(self) -> Turn:
+        return self._history.turn
 
     def drains(self, pod: Pod) -> bool:
         return bool(self.drain and pod.node in self.drain.nodes)

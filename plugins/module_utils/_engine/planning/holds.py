@@ -229,7 +229,8 @@ def _judge_unfinished(snapshot: Snapshot, hold: Hold) -> Hold | None:
     if workload.active >= workload.replicas:
         active = (pod for pod in workload.pods if pod.active)
         new = max(active, key=lambda pod: (pod.created or 0, not pod.ready), default=None)
-        if not new or (new.ready and not new.restarts):
+        # If all its pods are older than the move, the pod never left.
+        if not new or (new.ready and not new.restarts) or (new.created or 0) < hold.since - 1:
             return None
     judged = replace(hold, node=new.node if new else None, unfinished=False)
     if new:

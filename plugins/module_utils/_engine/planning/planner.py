@@ -32,7 +32,7 @@ Step = Command | Wait
 
 # A pod that stays for one of these reasons is where it is meant to be, so its problem does not count as unresolved.
 _BY_DESIGN = (Reason.OUT_OF_SCOPE, Reason.STATIC_POD, Reason.DAEMONSET_POD)
-_NOT_ITS_TURN = Refusal(Reason.RUN_WOULD_STOP, "its turn comes after that of pods which could not leave")
+_NOT_ITS_TURN = Refusal(Reason.RUN_WOULD_STOP, "its turn comes after that of pods which have not left")
 
 
 class Planner:
@@ -119,6 +119,7 @@ class Planner:
         undone = (move for move, result in self.plan.results.items() if result.outcome in ("rolled_back", "refused"))
         has_failed = len(later) < len(left) or any(move.pod.uid in self.snapshot.pods for move in undone)
         if later and not (has_failed and self.guards.waits):
+            self._put_off_until_their_turn()
             self.state.apply(Turn(turn + 1))
             return True
         return False
@@ -152,15 +153,19 @@ class Planner:
 
     def conclude(self) -> None:
         """Say what is left, for a run that has not finished its job."""
-        for kept in list(self.plan.kept.values()) if self.guards.draining else ():
-            if self.strategies[0].methods.comes_later(kept.pod, self.history.turn):
-                self._keep(kept._replace(refusal=_NOT_ITS_TURN))
+        self._put_off_until_their_turn()
         if self.plan.stopped:
             self._list_the_rest()
         elif limit := next((kept.refusal for kept in self._refused if kept.refusal.reason is Reason.LIMIT), None):
             self.state.stop("limit", limit.detail)
         elif slow := next((kept for kept in self._refused if kept.refusal.reason is Reason.TOO_SLOW), None):
             self.state.stop("timeout", f"{slow.pod} stays, since {slow.refusal.detail}")
+
+    def _put_off_until_their_turn(self) -> None:
+        """What the methods of an earlier turn have said of such a pod is not why it stays."""
+        for kept in list(self.plan.kept.values()) if self.guards.draining else ():
+            if self.strategies[0].methods.comes_later(kept.pod, self.history.turn):
+                self._keep(kept._replace(refusal=_NOT_ITS_TURN))
 
     def _round(self) -> Generator[Step, None, bool]:
         """Returns whether it moved anything. The round that moves nothing is what the next run would find."""

@@ -238,13 +238,19 @@ class Run:
             steering=self._steering,
             sampler=self._sampler,
             announce=self._notes.announce,
-            has_stopped=lambda: bool(self.plan.stopped or planner.reopened),
+            has_stopped=lambda: self._has_stopped(session, planner),
         )
         if released_pods(planner.snapshot):
             session.lease.check()
             self.released_pods = clear_released_pods(
                 self._executor.cluster, planner.snapshot, self.observer, planner.guards.min_ready_seconds
             )
+
+    def _has_stopped(self, session: Session, planner: Planner) -> bool:
+        """For a move that is waiting, and would otherwise notice none of this."""
+        if session.lease.paused and not self.plan.stopped:
+            self.state.stop("paused", f"{session.lease} has the annotation {PAUSED}")
+        return bool(self.plan.stopped or planner.reopened)
 
     def _unsteer(self, session: Session) -> None:
         """A failure here goes into the Plan, so that it hides no eviction."""
