@@ -222,11 +222,14 @@ class Shrinking:
             self._blocked |= {
                 str(pod.node): pod for pod, refusal in blockers if refusal.reason is Reason.NO_DESTINATION
             }
-            reasons = reasons or self._needed_for_room(chosen, plan.moves)
+            least = len(reasons) if blockers else packing.size // 20
+            if not reasons and (reasons := self._needed_for_room(chosen, plan.moves)):
+                # The scheduler fills nodes unevenly, so it takes a margin on all of them to keep the fullest down.
+                least = (len(snapshot.nodes) - packing.size) // 8
             if not reasons and not (reasons := self._needed_to_survive(chosen, plan.moves)):
                 return packing, plan.moves
             if self._moves_left <= 0:
-                step = max(2 * step, len(reasons) if blockers else packing.size // 20)
+                step = max(2 * step, least)
             packing = self._keep(packing, search, reasons, step)
         return to_beat, []
 
