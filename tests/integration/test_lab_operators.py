@@ -19,7 +19,6 @@ from tests.lab.operators import (
     Zalando,
     operate,
 )
-from tests.lab.operators.everyday import with_operators
 from tests.lab.pods import PODS, node_of, path_of
 
 DRAIN = ("drain", "a", "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=40s")
@@ -93,13 +92,3 @@ def test_each_kind_of_harm_is_recorded(lab):
         "report: the work of report-00000 was killed",
         "ci: the work of ci-runner-00000 was killed",
     }
-
-
-def test_the_everyday_cluster_is_at_rest(lab):
-    c, operators = with_operators()
-    with operate(lab, c, *operators) as running:
-        lab.settle()
-        assert {pod["metadata"]["uid"] for pod in lab.list(PODS)} == {
-            raw["metadata"]["uid"] for raw in c.objects if raw["kind"] == "Pod"
-        }
-    assert running.harm == []

@@ -10,7 +10,7 @@ import pytest
 from tests.builder import Cluster
 from tests.clock import HurriedClock
 from tests.integration.draining import cordoned, run_drain
-from tests.integration.faults import holder
+from tests.integration.faults import LEASES, holder
 from tests.lab import wait_until
 from tests.lab.binaries import CHECKOUT
 from tests.lab.operators import (
@@ -30,6 +30,7 @@ from tests.lab.pods import PODS, is_active, node_of
 from tests.lab.process import Process
 from tests.no_wait import NO_WAIT
 
+LEASE = f"{LEASES}/evenkeel"
 DELETE = {"ignore_daemonsets": True, "delete_emptydir_data": True}
 
 
@@ -126,6 +127,48 @@ def test_pods_on_local_disks_wait_for_their_node(lab):
     assert_unharmed(running, seen)
 
 
+def test_an_operator_that_never_lets_go_is_named(lab):
+    def drain_in_vain(node):
+        """The timeout comes soon after every wait has begun."""
+
+        def progress(line):
+            waits.extend([line] if " waits: " in line else [])
+            if len(waits) >= len(owners[node]):
+                clock.hurry(100)
+
+        waits, clock = [], HurriedClock()
+        return run_drain(lab, node, delete=DELETE, node_returns=True, timeout=60, clock=clock, progress=progress)
+
+    c = Cluster()
+    c.nodes(*"abcdefxy")
+    # Each has its own node, since a hand-over may have to wait for the end of another.
+    owners = {
+        "a": {"StrimziPodSet/events-kafka": Kafka(c, "axy")},
+        "b": {"VirtualMachineInstance/vm": VirtualMachine(c, "b")},
+        "c": {"Cluster/pg": CloudNativePG(c, "cxy")},
+        "d": {"StatefulSet/acid": Zalando(c, "dxy")},
+        "e": {"QueueSet/queue": UnknownOperator(c, "exy"), "Job/report": Job(c, "e")},
+        "f": {"InstanceManager/instance-manager-f": Longhorn(c, "f")},
+    }
+    operators = [operator for on_node in owners.values() for operator in on_node.values()]
+    for operator in operators:
+        operator.paused = True
+
+    with operate(lab, c, *operators) as running, lab.witness() as seen:
+        for node, on_node in owners.items():
+            result = drain_in_vain(node)
+            assert (result["summary"]["stopped"], result["cordoned"]) == ("timeout", [node]), result["msg"]
+            blockers = {row["namespace"]: row for row in result["blockers"]}
+            assert {row["pod"] for row in blockers.values()} == running_on(lab, node)
+            for owner, operator in on_node.items():
+                row = blockers[operator.namespace]
+                assert owner in row["detail"], result["msg"]
+                assert "raise timeout" in row["cure"]
+                assert all(row[part] in result["msg"] for part in ("pod", "detail", "cure"))
+    assert not (seen.evicted or seen.deleted or holder(lab))
+    assert_unharmed(running, seen)
+
+
 def test_faults_of_the_api_server(lab):
     c, postgres, kafka, job = one_of_each()
     with operate(lab, c, postgres, kafka, job) as running, lab.witness() as seen:
@@ -184,7 +227,21 @@ def signal_a_drain(proxy, folder, number, pod):
 
 
 @pytest.mark.parametrize(("method", "pod"), [("hand_over", "pg-1"), ("finish", "report-00000"), ("stop", "redis-0")])
-def test_a_wait_is_broken_off_by_signals_and_the_next_drain_finishes_it(lab, tmp_path, method, pod):
+def test_a_wait_is_broken_off_in_every_way_and_the_next_drain_finishes_it(lab, tmp_path, method, pod):
+    def meanwhile(act):
+        """A run in which somebody acts once the wait has begun."""
+
+        def progress(line):
+            if " waits" in line and not acted:
+                acted.append(act())
+
+        acted, clock = [], HurriedClock(10)
+        deadline = clock.monotonic() + 600
+        result = drain(proxy, node_returns=True, timeout=600, clock=clock, progress=progress)
+        assert clock.monotonic() < deadline, "only its timeout ended the wait"
+        assert (result["failed"], len(acted), running_on(lab, "a")) == (True, 1, {pod}), result["msg"]
+        return result
+
     c = Cluster()
     c.nodes(*"abc")
     operators = CloudNativePG(c, "abc" if method == "hand_over" else "bc"), Job(c, "a" if method == "finish" else "b")
@@ -200,7 +257,17 @@ def test_a_wait_is_broken_off_by_signals_and_the_next_drain_finishes_it(lab, tmp
         assert (result["failed"], result["cordoned"], holder(lab)) == (True, ["a"], None)
         assert "the run was cancelled" in result["msg"]
 
-        run_drain(lab, "a", state="uncordon")
+        result = meanwhile(lambda: lab.patch(LEASE, {"metadata": {"annotations": {"evenkeel/paused": "true"}}}))
+        assert (result["summary"]["stopped"], holder(lab)) == ("paused", None)
+        lab.delete(LEASE)
+
+        result = meanwhile(lambda: lab.patch(LEASE, {"spec": {"holderIdentity": "another-run"}}))
+        assert ("we lost the Lease" in result["msg"], holder(lab)) == (True, "another-run"), result["msg"]
+        lab.delete(LEASE)
+
+        result = meanwhile(lambda: lab.patch("/api/v1/nodes/a", {"spec": {"unschedulable": None}}))
+        assert ("somebody uncordoned a" in result["msg"], result["cordoned"]) == (True, []), result["msg"]
+
         signal_a_drain(proxy, tmp_path, signal.SIGKILL, asked_about)
         assert running_on(lab, "a") == {pod}
         lab.settle()
