@@ -141,3 +141,23 @@ def test_on_small_random_clusters_it_needs_as_few_moves_as_a_brute_force_search(
         agreed += bool(best) and 0 < moves <= best
     assert solvable > cases / 2
     assert agreed >= 0.95 * solvable
+
+
+def gpu_nodes(nodes, waiting):
+    """Each node has one of its eight GPUs in use. Pods that were made in the same second each wait for all eight."""
+    c, gpu = Cluster(), "nvidia.com/gpu"
+    names = [f"n{number:03d}" for number in range(nodes)]
+    c.nodes(*names, cpu="64", memory="256Gi", resources={gpu: "8"})
+    c.deployment("infer", on=dict.fromkeys(names, 1), requests={gpu: "1"}, limits={gpu: "1"})
+    for number in range(waiting):
+        c.pod(f"train-{number}", requests={gpu: "8"}, limits={gpu: "8"})
+    return c
+
+
+@pytest.mark.parametrize(("nodes", "waiting", "served"), [(2, 3, 1), (12, 10, 10), (16, 20, 14), (150, 10, 10)])
+def test_room_is_made_for_like_pods_whichever_of_them_the_scheduler_takes_first(nodes, waiting, served):
+    snapshot = snapshot_of(gpu_nodes(nodes, waiting))
+    result = plan(snapshot, MAKE_ROOM)
+    assert (len(result.moves), len(snapshot.pending)) == (served, waiting - served)
+    assert sorted(left.pod.uid for left in result.unresolved) == sorted(snapshot.pending)
+    assert plan(snapshot, MAKE_ROOM).moves == []

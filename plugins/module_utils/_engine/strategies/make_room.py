@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from typing import Self
 
+from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import PODS, Resources, format_quantity
@@ -14,7 +15,7 @@ from ..cluster.scope import Scope
 from ..cluster.spec import PodSpec
 from ..config.fields import Fields
 from ..rules.reasons import Refusal
-from ..scheduler.placer import queue_order
+from ..scheduler.placer import precedence, queue_order
 from .base import Binds, Problem, Rank, Remedy, Strategy, Veto
 from .chains import LONGEST_CHAIN, ChainSearch, as_remedy, free_in_all
 
@@ -40,6 +41,8 @@ class MakeRoomForPendingPods(Strategy):
     # The requests for which a search has failed, and why, by the priority and the nodes of pods that ask nothing else.
     too_large: dict[tuple[int, NodeSet], list[tuple[Resources, str]]] = field(default_factory=dict, init=False)
     _lowest: Rank | None = field(default=None, init=False)
+    # What the pod whose turn it is needs most of a node, if more like it are waiting.
+    scarce: str | None = field(default=None, init=False)
 
     @classmethod
     def read(cls, args: Fields) -> Self:
@@ -54,7 +57,15 @@ class MakeRoomForPendingPods(Strategy):
             memory.clear()
         self._lowest = None
         pods = (pod for pod in self.context.snapshot.pending.values() if not pod.spec.gated and not pod.nominated)
-        return [_Pending(self, pod) for pod in sorted(filter(self.pending.has_pod, pods), key=queue_order)]
+        problems: list[Problem] = []
+        for _, tied in groupby(sorted(filter(self.pending.has_pod, pods), key=queue_order), key=precedence):
+            # The uids of the pods that ask for the same, with the same priority.
+            lines: dict[frozenset[tuple[str, int]], list[str]] = {}
+            for pod in tied:
+                line = lines.setdefault(frozenset(pod.spec.requests.items()), [])
+                line.append(pod.uid)
+                problems.append(_Pending(self, pod, line))
+        return problems
 
     def lowest_standing(self) -> Rank | None:
         """Of all the pods that might make way in this round."""
@@ -68,6 +79,14 @@ class MakeRoomForPendingPods(Strategy):
             if uid in self.context.snapshot.pending and old.uid not in chain.hops:
                 node = self.context.snapshot.nodes[chain.pods[-1].node]
                 yield Veto(node.bit, Binds.ALL, "it would take the room that was made for a pending pod")
+
+    def own_vetoes(self, old: Pod, new: Pod) -> Iterator[Veto]:
+        """No pod moves twice, so each node on which one lands is lost to the pods that still wait."""
+        if (name := self.scarce) and new.spec.requests.get(name):
+            nodes, scheduler = self.context.snapshot.nodes, self.context.scheduler
+            others = nodes.among(scheduler.feasible(new) & ~nodes[old.node].bit)
+            least = min((node.allocatable.get(name, 0) - node.load(name) for node in others), default=0)
+            yield Veto(scheduler.free(name).at_least(least + 1), Binds.NONE, "a fuller node has room for it")
 
     def commit(self, remedy: Remedy) -> None:
         self.failures.clear()
@@ -83,15 +102,24 @@ class _Pending(Problem):
     strategy: MakeRoomForPendingPods
     pod: Pod
 
-    def __init__(self, strategy: MakeRoomForPendingPods, pod: Pod) -> None:
+    def __init__(self, strategy: MakeRoomForPendingPods, pod: Pod, line: list[str]) -> None:
         self.strategy = strategy
         self._context = strategy.context
         self.pod, self.namespace = self._context.snapshot.as_scheduled(pod), pod.namespace
         self._template = pod.spec
         self._failure: str | None = None
+        self._line = line
+        self._served: int | None = None  # how many of that line had a node when its last remedy was proposed
+
+    def _count_served(self) -> int:
+        pending = self._context.snapshot.pending
+        return sum(uid not in pending for uid in self._line)
 
     def describe(self) -> str | None:
+        """The scheduler may give the room to any pod of its line, which is as good. This one then has another round."""
         if self.pod.uid not in self._context.snapshot.pending:
+            return None
+        if self._served is not None and self._count_served() > self._served:
             return None
         needs = (f"{format_quantity(name, n)} {name}" for name, n in self.pod.spec.requests.items() if name != PODS)
         return f"{self.pod} is waiting for a node with room for {', '.join(needs) or 'one more pod'}"
@@ -122,6 +150,8 @@ class _Pending(Problem):
             if len(chain) == 1:
                 self._failure = f"it fits on {chain[0].node.name} once the pods that are terminating there are gone"
                 return
+            self._served = self._count_served()
+            self.strategy.scarce = self._most_needed(chain[-1].node) if len(self._line) > self._served + 1 else None
             yield as_remedy(chain)
         self._failure = (
             search.why_none(self.pod, nodes)
@@ -130,6 +160,10 @@ class _Pending(Problem):
         if not self.pod.claims:
             self.strategy.failures[self._template] = self._failure
         self._failures_alike().append((self.pod.spec.requests, self._failure))
+
+    def _most_needed(self, node: Node) -> str:
+        requests = self.pod.spec.requests
+        return max(requests, key=lambda name: requests[name] / (node.allocatable.get(name) or 1))
 
     def _failures_alike(self) -> list[tuple[Resources, str]]:
         spec, scheduler = self.pod.spec, self._context.scheduler
