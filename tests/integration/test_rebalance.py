@@ -256,14 +256,16 @@ def test_the_default_policy_fills_a_new_node_with_pods_that_have_disks_if_the_ev
 def test_on_an_everyday_cluster_the_advice_to_surge_brings_every_node_within_the_band(lab):
     lab.load(one_empty_node())
     without = run(lab, check=True)["summary"]
-    promise = re.search(r"With surge: true, (\d+) more pods? .* every node ends within the band", without["message"])
+    advice = r"With surge: true, a different set of (\d+) pods .* every node ends within the band"
+    promise = re.search(advice, without["message"])
 
     with lab.witness() as seen:
         result = run(lab, surge=True)
         again = run(lab, surge=True)
 
     assert not result["failed"], result["msg"]
-    assert abs(len(seen.landings) - without["moves"] - int(promise[1])) <= 2
+    assert abs(len(seen.landings) - int(promise[1])) <= 2
+    assert len(seen.landings) < without["moves"]
     assert (seen.downtime, seen.service_downtime) == ({}, {})
     assert not (seen.strays or seen.pending or seen.steering_left or again["changed"])
     for resource in ("cpu", "memory"):

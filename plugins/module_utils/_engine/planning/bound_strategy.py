@@ -9,6 +9,7 @@ from ..cluster.snapshot import Snapshot
 from ..policy.model import Policy, Profile
 from ..rules.reasons import Reason, Refusal
 from ..scheduler.model import Scheduler
+from ..scheduler.profile import ALWAYS_SCORED
 from ..strategies.base import Rank, Strategy, StrategyContext
 from .disruption import Disruption
 from .guards import Guards
@@ -53,6 +54,8 @@ class BoundStrategy:
             usual_pools=policy.usual_pools,
             standing=self.standing,
             refusal=self.refusal,
+            approved=self._approved,
+            peers=profile.strategies,
         )
         self.strategy, self.pool = strategy.bind(self._context), self._context.pool
 
@@ -62,8 +65,24 @@ class BoundStrategy:
             controller = self._snapshot.controller_of(pod)
             replicas = controller.replicas if controller else self._snapshot.workload(pod).replicas
             reluctant = PREFER_NO_EVICTION in pod.annotations
-            rank = self._standings[pod] = (pod.spec.priority, pod.spec.qos, reluctant, (replicas or 0) <= 1)
+            goes_down = (replicas or 0) <= 1 and not self._keeps_serving(pod)
+            rank = self._standings[pod] = (pod.spec.priority, pod.spec.qos, reluctant, goes_down)
         return rank
+
+    def _keeps_serving(self, pod: Pod) -> bool:
+        """Without consent to downtime it surges or stays, which saves the costly question which of the two.
+
+        A drain has to move its pods whatever their order. On a large cluster, so many more pods to choose from would
+        double the time that planning takes. Both start with the pods that have a sibling.
+        """
+        if self.evictor.drain or len(self._snapshot.nodes) > ALWAYS_SCORED:
+            return False
+        methods = (method for method in self.methods.allowed if method.keeps_serving)
+        return any(not self.disruption.has_consent(pod) or not method.obstacle(pod) for method in methods)
+
+    def _approved(self, pod: Pod) -> int | None:
+        approval, workload = self._guards.approval, self._snapshot.workload_ref(pod)
+        return approval.pods_of(workload) - self._ledger.spent[workload] if approval else None
 
     def objection(self, pod: Pod) -> Refusal | None:
         """What keeps the pod in place, whatever else is in flight and wherever it might go."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import merge
 from itertools import islice
 from operator import itemgetter
 
@@ -13,6 +15,8 @@ from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
 from ..cluster.quantity import Resources
+from ..scheduler.profile import ALWAYS_SCORED
+from .band_plan import BandPlan, Intent
 from .base import Destinations, Problem, Rank, Remedy, StrategyContext
 from .low_node_utilization import LowNodeUtilization
 from .relief import Overload, worth
@@ -28,6 +32,44 @@ _MOST_EXPLAINED = 100  # pods that cannot
 @dataclass(kw_only=True)
 class Band(LowNodeUtilization):
     """Relieves the nodes above the band, and then fills those below it. Each resource counts by itself."""
+
+    _plans: dict[str, BandPlan] = field(default_factory=dict, init=False)  # by pool
+    # The plan of the problem that was asked last, and those of its moves that the problem has proposed.
+    _proposed: tuple[BandPlan, list[Intent]] | None = field(default=None, init=False)
+
+    def survey(self) -> None:
+        """Where the scheduler scores only a sample of the nodes, no pod can be sent to the node that a plan names."""
+        super().survey()
+        known, self._plans = self._plans, {}
+        for survey in self.surveys if len(self.context.snapshot.nodes) <= ALWAYS_SCORED else ():
+            plan = known.get(survey.pool)
+            self._plans[survey.pool] = plan = plan if plan and plan.is_for(survey) else BandPlan(self.context, survey)
+            plan.begin_round(survey)
+
+    def planned_first(
+        self, survey: Survey, node: Node, mends: Callable[[Intent], bool], others: Iterator[Remedy]
+    ) -> Iterator[Remedy]:
+        """The plan's moves for a node, and then the other remedies, for the case that those are refused."""
+        if plan := self._plans.get(survey.pool):
+            standing, proposed = self.context.standing, list[Intent]()
+            self._proposed = (plan, proposed)
+            for intent in sorted(filter(mends, plan.due(node)), key=lambda intent: standing(intent.pod)):
+                proposed.append(intent)
+                yield Remedy((intent.pod,), (-math.inf, *standing(intent.pod)))
+            if not proposed and plan.is_worth_waiting_for(node):
+                return
+        yield from others
+
+    def planned_target(self, pod: Pod) -> NodeSet:
+        """For a pod that has just been proposed."""
+        intents = self._proposed[1] if self._proposed else ()
+        return sum(intent.target.bit | intent.as_good for intent in intents if intent.pod.uid == pod.uid)
+
+    def commit(self, remedy: Remedy) -> None:
+        if self._proposed:
+            plan, proposed = self._proposed
+            is_planned = remedy.rank[:1] == (-math.inf,)
+            plan.note(remedy.pods[-1], [] if is_planned else [intent.pod for intent in proposed])
 
     def is_active(self, survey: Survey) -> bool:
         return True
@@ -64,13 +106,24 @@ class Band(LowNodeUtilization):
 class _Above(Overload):
     """A node above the band. Any node with room may take its pods, though one below the band comes first."""
 
+    strategy: Band
+
+    def remedies(self) -> Iterator[Remedy]:
+        excess = self.survey.excess(self.node, self.survey.meter.lasting)
+
+        def relieves(intent: Intent) -> bool:
+            return intent.pod.node == self.node.name and _has_any(self.survey, intent.pod, excess)
+
+        return self.strategy.planned_first(self.survey, self.node, relieves, super().remedies())
+
     def obstacle(self) -> str | None:
         return self.survey.why_not_lasting(self.node) or self.missing_metrics()
 
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         survey = self.survey
         room = survey.room_for(survey.meter.arriving(old, new))
-        return Destinations(room, "has room for it within the band", target=survey.still_under())
+        target = self.strategy.planned_target(old) or survey.still_under()
+        return Destinations(room, "has room for it within the band", target=target)
 
 
 class _Offer:
@@ -136,6 +189,9 @@ class _Below(Problem):
         super().__init__(strategy, node)
         self._supply, self._survey = supply, supply.survey
         self.family = supply
+        # A problem that waits is asked again and again, so a node's offer stays ranked until one of the two changes.
+        self._ranked_for: object = None
+        self._ranked: dict[_Offer, tuple[object, list[tuple[Rank, Pod, Node]]]] = {}
 
     def describe(self) -> str | None:
         survey = self._survey
@@ -155,6 +211,14 @@ class _Below(Problem):
         return "no pod would fit on it within the band and leave its own node within the band"
 
     def remedies(self) -> Iterator[Remedy]:
+        shortfall = self._survey.shortfall(self.node)
+
+        def fills(intent: Intent) -> bool:
+            return intent.target.name == self.node.name and _has_any(self._survey, intent.pod, shortfall)
+
+        return self.strategy.planned_first(self._survey, self.node, fills, self._unplanned())
+
+    def _unplanned(self) -> Iterator[Remedy]:
         """The pods that cannot come are proposed last, so that the result says why each one stays."""
         givers = self._supply.fullest(tuple(self._survey.shortfall(self.node)))
         yield from islice(self._helpful(givers, able=True), _MOST_TRIED)
@@ -165,20 +229,29 @@ class _Below(Problem):
         survey = self._survey
         room = survey.headroom(self.node)
         wanted = [(name, amount, 1.0) for name, amount in survey.shortfall(self.node).items()]
+        if self._ranked_for != (room, wanted):
+            self._ranked_for, self._ranked = (room, wanted), {}
         for standing, offers in self._supply.by_standing:
             others = (node for node in givers if node.name in offers and node is not self.node)
             offering = islice((n for n in others if not able or offers[n.name].can_send_any(self.node)), _MOST_GIVERS)
             while compared := list(islice(offering, _NODES_COMPARED)):
-                ranked = [
-                    (rank, known, node)
-                    for node in compared
-                    for known, load in _within(offers[node.name].pods, room, survey.surplus(node))
-                    if (rank := worth(load, wanted))
-                ]
-                for rank, known, node in sorted(ranked, key=itemgetter(0)):
+                ranked = [self._rank(offers[node.name], node, room, wanted) for node in compared]
+                for rank, known, node in merge(*ranked, key=itemgetter(0)):
                     pod = node.pods.get(known.uid)
                     if pod and not pod.terminating and offers[node.name].can_send(known, self.node) == able:
                         yield Remedy((pod,), (*standing, *rank))
+
+    def _rank(
+        self, offer: _Offer, node: Node, room: Resources, wanted: list[tuple[str, int, float]]
+    ) -> list[tuple[Rank, Pod, Node]]:
+        loads = [self._survey.meter.recent(node, name) for name in room]
+        ranked_at, ranked = self._ranked.get(offer, (None, []))
+        if ranked_at != loads:
+            pods = _within(offer.pods, room, self._survey.surplus(node))
+            ranked = [(rank, pod, node) for pod, load in pods if (rank := worth(load, wanted))]
+            ranked.sort(key=itemgetter(0))
+            self._ranked[offer] = (loads, ranked)
+        return ranked
 
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         """It helps just as much on any other node that lacks what it brings."""
@@ -191,6 +264,11 @@ class _Below(Problem):
             target=self.node.bit,
             requires_target=True,
         )
+
+
+def _has_any(survey: Survey, pod: Pod, resources: Resources) -> bool:
+    load = survey.meter.pod(pod) or {}
+    return any(load.get(name) for name in resources)
 
 
 def _within(pods: list[tuple[Pod, Resources]], room: Resources, spare: Resources) -> list[tuple[Pod, Resources]]:

@@ -35,10 +35,13 @@ class StrategyContext:
     spare_cordoned: bool  # no pod is taken off a cordoned node
     pool_label: str | None
     usual_pools: bool  # without that label, the labels of the usual platforms make the pools
-    # The order of eviction, lowest first: priority, then QoS, then replicated before single.
+    # The order of eviction, lowest first: priority, then QoS, and last a single replica that would have downtime.
     standing: Callable[[Pod], Rank]
     # What about the pod itself keeps it in place, wherever it might go.
     refusal: Callable[[Pod], Refusal | None]
+    # How many more pods of its workload an approved plan lets move. None where there is no such plan.
+    approved: Callable[[Pod], int | None] = lambda pod: None
+    peers: tuple[Strategy, ...] = ()  # those of its profile, as they were read
     exhausted_searches: int = 0  # the searches for a chain that have used up their steps
     # The planner fills in the rest, once it has all its strategies.
     replacement: Callable[[Pod], Pod] = field(init=False)  # as far as admission has been asked

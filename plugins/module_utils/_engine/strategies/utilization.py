@@ -136,6 +136,16 @@ class Survey:
         """How much more it could take within its target."""
         return {name: self._spare(self.high, self._peak, name, node) for name in self.high}
 
+    def margins(self, node: Node, resource: str) -> tuple[int, int, int, int]:
+        """The changes of load at which its shortfall, its lasting excess, its surplus and its headroom are zero."""
+        peak, lasting, low, high = self._peak, self.meter.lasting, self.low, self.high
+        return (
+            self._spare(low, peak, resource, node),
+            self._spare(high, lasting, resource, node),
+            self._spare(low, lasting, resource, node),
+            self._spare(high, peak, resource, node),
+        )
+
     def still_under(self, resources: Iterable[str] | None = None) -> NodeSet:
         """The nodes that have a shortfall now, of any of these resources."""
         nodes = 0
