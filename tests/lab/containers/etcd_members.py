@@ -21,7 +21,7 @@ def image():
 def container(peers, start_up=0):
     """A member that keeps its data in the volume `data`. `peers` has each member's address, by the name of its pod.
 
-    It waits `start_up` seconds at each start, as a member with much data would.
+    Once it has data, it waits `start_up` seconds at each start, as a member with much of it would.
     """
     initial = ",".join(f"{name}=http://{address}:{PEER_PORT}" for name, address in peers.items())
     own = " ".join(f"{shlex.quote(name)}) own={address};;" for name, address in peers.items())
@@ -30,10 +30,11 @@ def container(peers, start_up=0):
         f"--listen-peer-urls=http://0.0.0.0:{PEER_PORT} --initial-advertise-peer-urls=http://$own:{PEER_PORT}",
         f"--listen-client-urls=http://0.0.0.0:{CLIENT_PORT} --advertise-client-urls=http://$own:{CLIENT_PORT}",
     )
+    wait = f"[ -d {DATA}/member ] && /bin/busybox sleep {start_up}"
     return {
         "name": "etcd",
         "image": IMAGE,
-        "args": [f"case $POD in {own} esac; /bin/busybox sleep {start_up}; exec /etcd {' '.join(flags)}"],
+        "args": [f"case $POD in {own} esac; {wait}; exec /etcd {' '.join(flags)}"],
         "env": [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
         "readinessProbe": {
             "httpGet": {"port": CLIENT_PORT, "path": "/health"},
@@ -50,6 +51,18 @@ def as_static_pods(cluster, nodes, start_up=0):
     volume = {"name": "data", "hostPath": {"path": DATA, "type": "DirectoryOrCreate"}}
     spec = {"hostNetwork": True, "containers": [container(peers, start_up)], "volumes": [volume]}
     cluster.static_pod("etcd", [node.name for node in nodes], spec=spec)
+    return list(peers.values())
+
+
+def as_statefulset(cluster, nodes, start_up=0):
+    """The same as a StatefulSet on local volumes. Its pods have their nodes' addresses, since there is no DNS."""
+    peers = {f"etcd-{index}": node.address for index, node in enumerate(nodes)}
+    spec = {"hostNetwork": True, "containers": [container(peers, start_up)]}
+    owner = cluster.statefulset("etcd", {node.name: 1 for node in nodes}, parallel=True, spec=spec).owner
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    owner["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    for name, node in zip(peers, nodes, strict=True):
+        cluster.volume(f"data-{name}", node=node.name)
     return list(peers.values())
 
 
