@@ -5,12 +5,14 @@ import tempfile
 from pathlib import Path
 
 from tests.lab import Lab
+from tests.lab.containers import UnfitHost, check_host
 
 from . import (
     agreement,
     downtime,
     drain,
     everyday,
+    failed_requests,
     outcomes,
     shapes,
     simulate,
@@ -25,6 +27,7 @@ from .fleet import VARIANTS
 from .publish import publish
 from .scenarios import SCENARIOS
 
+REPEAT = 3
 # Each part, and the table that shows its results.
 PARTS = {
     "outcomes": "outcomes",
@@ -39,6 +42,7 @@ PARTS = {
     "soak": "soak",
     "fixed": "fixed",
     "drain": "drain",
+    "requests": "requests",
     "predictions": "simulate",
     "packing": "simulate",
     "questions": "simulate",
@@ -57,7 +61,7 @@ def arguments():
     parser.add_argument(
         "--nodes", type=int, help="for live (1,000), drain (20) and snapshots (5,000, and a tenth of that)"
     )
-    parser.add_argument("--repeat", type=int, default=3, help="runs of each speed measurement (3)")
+    parser.add_argument("--repeat", type=int, help="runs of each speed measurement (3), and for requests (5)")
     return parser.parse_args()
 
 
@@ -65,6 +69,10 @@ def measure(part, given, tools):
     if part == "sizing":
         sizing.run()
         return
+    if part == "requests":
+        failed_requests.run(given.repeat)
+        return
+    given = argparse.Namespace(**vars(given) | {"repeat": given.repeat or REPEAT})
     if PARTS[part] == "simulate":
         simulate.run(part, given)
         return
@@ -108,6 +116,11 @@ def main():
         print(f"Skipping upstream's runs and the agreement part: {upstream.NO_BINARY}.")
         parts = [part for part in parts if part != "agreement"]
         tools = [tool for tool in tools if tool != "upstream"]
+    try:
+        check_host()
+    except UnfitHost as error:
+        print(f"Skipping the part requests. {error}")
+        parts = [part for part in parts if part != "requests"]
     for part in parts:
         measure(part, given, tools)
     for section in dict.fromkeys(PARTS[part] for part in parts):

@@ -3,7 +3,8 @@
 from . import CHECKOUT, chart, tables
 
 PAGE = CHECKOUT / "docs" / "benchmarks.md"
-OTHER_PAGES = {"sizing": CHECKOUT / "docs" / "rightsize.md", "headline": CHECKOUT / "README.md"}
+README = CHECKOUT / "README.md"
+OTHER_PAGES = {"sizing": CHECKOUT / "docs" / "rightsize.md", "headline": README, "requests-in-short": README}
 
 
 def publish():

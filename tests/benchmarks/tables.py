@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from . import downtime, drain, everyday, headline, shapes, simulate, sizing, store, window
+from . import downtime, drain, everyday, failed_requests, headline, shapes, simulate, sizing, store, window
 from .causes import SAME, cause
 from .fleet import VARIANTS
 from .scenarios import SCENARIOS
@@ -166,6 +166,15 @@ def drains():
     return _table(("Nodes", "Tool", *drain.MEASURES.values()), drain.rows())
 
 
+def requests():
+    table = _table(failed_requests.header(), failed_requests.rows())
+    return table and f"{table}\n\n{failed_requests.circumstances()}"
+
+
+def requests_in_short():
+    return _table(*failed_requests.headline())
+
+
 def simulations():
     return "\n\n".join(_table(*table) for table in simulate.tables())
 
@@ -202,6 +211,8 @@ SECTIONS = {
     "window": slow_starts,
     "soak": soak,
     "drain": drains,
+    "requests": requests,
+    "requests-in-short": requests_in_short,
     "simulate": simulations,
     "speed": speed,
     "shapes": awkward_shapes,

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.benchmarks.failed_requests import misses
 from tests.benchmarks.measures import Fault, Placement, beyond_the_band, judge
 from tests.builder import Cluster, anti_affinity, spread
 from tests.policies import policy, targets
@@ -94,3 +95,17 @@ def test_a_sidecar_counts_towards_its_pod():
     c.deployment("web", on={"a": 2}, spec={"containers": containers})
 
     assert (placement(c).requested("a", "cpu"), placement(c).requested("a", "pods")) == (1000, 2)
+
+
+@pytest.mark.parametrize(
+    ("ours", "has_probe", "missed"),
+    [((1, 3), True, 0), ((2, 3), True, 1), ((2, 3), False, 0), ((4, 5), False, 1), ((4, 5), True, 2)],
+)
+def test_failed_requests_are_held_against_the_rollout_and_with_a_probe_against_kubectl_drain(ours, has_probe, missed):
+    counts = {"evenkeel": ours, "rollout": (4, 4), "kubectl": (30, 50)}
+    found = {
+        tool: {"runs": [{"failed": {"web": {"new": count - 1, "kept": 1}}} for count in runs]}
+        for tool, runs in counts.items()
+    }
+
+    assert len(misses(found, "web", has_probe)) == missed
