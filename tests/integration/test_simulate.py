@@ -17,6 +17,7 @@ from tests.lab.everyday import Pool, cluster_of
 from tests.lab.operators import CloudNativePG, Job, Longhorn, Rook, operate
 from tests.lab.operators.everyday import CONTROL_PLANE, WORKERS, with_operators
 from tests.lab.pods import PODS, is_waiting, node_of, path_of
+from tests.lab.usage import amount
 from tests.lab.waiting import wait_until
 from tests.unit.simulating import options, removable, shop
 
@@ -80,9 +81,20 @@ def delete_nodes(lab, names):
             lab.delete(path_of(pod), {"gracePeriodSeconds": 0})
 
 
+def hardest_to_lose(lab, zones):
+    """The zone that leaves the workers the least cpu, and among equals the one whose pods request the most."""
+    cores, requested = Counter(), Counter()
+    for node in lab.list("/api/v1/nodes"):
+        if (name := node["metadata"]["name"]) in zones and name != CONTROL_PLANE:
+            cores[zones[name]] += amount(node["status"]["allocatable"]["cpu"])
+    for pod in lab.list(PODS):
+        for container in pod["spec"]["containers"]:
+            requested[zones.get(node_of(pod))] += amount(container["resources"].get("requests", {}).get("cpu", "0"))
+    return max(cores, key=lambda zone: (cores[zone], requested[zone]))
+
+
 def test_a_cluster_with_operators_shrinks_and_the_rest_survives_a_zone(lab):
-    """It never survives the other two: a has its only control-plane node, and b two of the three disks of Redis."""
-    zone = "c"
+    """Room is all that shrink can keep: zone a has the only control-plane node, and b two of three disks of Redis."""
     c, operators, zones = everyday_in_zones()
     with operate(lab, c, *operators) as running:
         question = {"shrink": True, "tolerate": ["zone"], "delete_emptydir_data": True, "max_rows": 0}
@@ -98,13 +110,16 @@ def test_a_cluster_with_operators_shrinks_and_the_rest_survives_a_zone(lab):
         left = {pod["metadata"]["ownerReferences"][0]["kind"] for pod in lab.list(PODS) if node_of(pod) in names}
         assert (left, running.harm) == ({"DaemonSet"}, [])
 
+        assert [loss["name"] for loss in answer["losses"] if loss["survives"]] == ["c"]
+        assert all(pod["tied"] for loss in answer["losses"] for pod in loss["pods"])
+        zone = hardest_to_lose(lab, {node: zone for node, zone in zones.items() if node not in names})
+
         # These stand-ins know nothing of a node that is deleted.
         for operator in operators:
             operator.paused = isinstance(operator, Longhorn | Rook)
         delete_nodes(lab, [*names, *(node for node in zones if zones[node] == zone and node not in names)])
 
         [loss] = [loss for loss in answer["losses"] if loss["name"] == zone]
-        assert loss["survives"]
         tied = Counter(pod["namespace"] for pod in loss["pods"] if pod["tied"] and "waits until" not in pod["reason"])
 
         def only_tied_pods_wait():

@@ -162,7 +162,7 @@ def guarded_daemons(c, on):
         (ingress, 1, "the Service default/ingress needs 1 pod"),
         (guarded_daemons, 2, "the PodDisruptionBudget default/cache needs 2 pods"),
         (lambda c, on: static(c, "gateway", *on), 1, "the static pod kube-system/gateway needs 1 pod"),
-        (lambda c, on: static(c, "etcd", *on), 3, "a member of the static pod kube-system/etcd"),
+        (lambda c, on: static(c, "etcd", *on), 3, "it belongs to the control plane"),
     ],
 )
 def test_shrink_leaves_each_group_what_it_needs_and_no_more(c, group, staying, words):

@@ -233,3 +233,38 @@ def test_a_teams_annotation_keeps_the_node_of_its_pod(annotations, why):
     c.deployment("web", on={"a": 1, "b": 1}, annotations=annotations)
     result = ask(c, shrink=True, allow_downtime=True)
     assert why in needed(result)["a"] if why else removable(result) == ["a"]
+
+
+@pytest.mark.parametrize("phase", ["Running", "Succeeded"])
+@pytest.mark.parametrize("kind", ["hostPath", "claim of a hostPath", "claim of a disk"])
+def test_a_job_keeps_the_node_that_holds_what_it_wrote(kind, phase):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.pod("bare", on="b")
+    c.volume("data")
+    if kind == "claim of a hostPath":
+        volume = next(raw["spec"] for raw in c.objects if raw["kind"] == "PersistentVolume")
+        del volume["csi"]
+        volume["hostPath"] = {"path": "/mnt/data"}
+    claim = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+    [pod] = c.job("export", on={"a": 1}, spec=writes_to("/mnt/data") if kind == "hostPath" else claim).pods
+    pod["status"]["phase"] = phase
+    assert removable(ask(c, shrink=True)) == (["a"] if kind == "claim of a disk" else [])
+
+
+@pytest.mark.parametrize(("name", "freed"), [("kube-apiserver", ["d"]), ("etcd", ["d"]), ("kube-proxy", [*"bcd"])])
+def test_the_control_plane_is_known_by_its_static_pods_too(name, freed):
+    c = Cluster()
+    c.nodes(*"abcd")
+    c.pod("bare", on="a")
+    c.static_pod(name, [*"abc"])
+    assert removable(ask(c, shrink=True)) == freed
+
+
+@pytest.mark.parametrize(("kind", "freed"), [("daemonset", ["a"]), ("job", ["a"]), ("deployment", [])])
+def test_an_exclusion_keeps_a_node_only_if_the_drain_would_evict_the_pod(kind, freed):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.pod("bare", on="b")
+    getattr(c, kind)("theirs", on={"a": 1, "b": 1}, annotations={"evenkeel/exclude": "true"})
+    assert removable(ask(c, shrink=True)) == freed

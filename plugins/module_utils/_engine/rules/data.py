@@ -62,6 +62,12 @@ def host_path_data(pod: Pod) -> list[str]:
     return [f"{written[name]} (volume {name})" for name in _not_given_up(pod, written)]
 
 
+def data_on_its_node(snapshot: Snapshot, pod: Pod) -> list[str]:
+    """Those folders, and the claims that are a hostPath."""
+    claims = (name for name, volume in _claimed(snapshot, pod) if volume.host_path)
+    return [*host_path_data(pod), *(f"the hostPath of the claim {name}" for name in _not_given_up(pod, claims))]
+
+
 def local_storage(pod: Pod) -> list[str]:
     """The volumes for which a pod is best left alone where nothing forces it to move, as cluster-autoscaler has it.
 

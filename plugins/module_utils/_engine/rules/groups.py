@@ -21,6 +21,7 @@ STATIC_POD = "static pod"
 _NODE_AGENTS = frozenset({"kube-proxy", "nginx-proxy", "haproxy", "kube-rbac-proxy-crio"})
 # The static pods that are members of etcd, as kubeadm, RKE2 and OpenShift name them, and then kOps.
 _ETCD = frozenset({"etcd", "etcd-manager-main", "etcd-manager-events"})
+_OF_THE_CONTROL_PLANE = _ETCD | {"kube-apiserver"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,12 @@ def static_ref(pod: Pod) -> Ref:
     return Ref(pod.namespace, STATIC_POD, pod.name.removesuffix(f"-{pod.node}"))
 
 
+def is_control_plane(node: Node) -> bool:
+    """By its role label, which a kubelet may not set itself and so may lack, or by its static pods."""
+    static = (static_ref(pod).name for pod in node.pods.values() if pod.static)
+    return node.control_plane or not _OF_THE_CONTROL_PLANE.isdisjoint(static)
+
+
 class Groups:
     """The groups in one snapshot. Make a new one when the snapshot has changed."""
 
@@ -103,8 +110,8 @@ class Groups:
 
     @cached_property
     def control_plane(self) -> list[Node]:
-        """The nodes that are labelled so. A managed cluster shows none."""
-        return [node for node in self._snapshot.nodes if node.control_plane]
+        """A managed cluster shows none of its nodes."""
+        return list(filter(is_control_plane, self._snapshot.nodes))
 
     @property
     def control_plane_needs(self) -> int:

@@ -41,6 +41,11 @@ def of_missing_replicas(arrivals: Iterable[Arrival], snapshot: Snapshot) -> Iter
         yield f"Replicas of {_names(lacking)} are missing today. They need a place too."
 
 
+def of_survivors(snapshot: Snapshot, missing: Iterable[Pod]) -> Iterator[str]:
+    if lacking := {snapshot.workload_ref(pod) for pod in missing if pod.node}:
+        yield f"The missing replicas of {_names(lacking)} do not count as survivors of a loss."
+
+
 def of_headroom(workload: Ref, doubt: str | None) -> Iterator[str]:
     if doubt:
         yield f"There may be room for fewer replicas of {_names([workload])}, as we cannot be sure of each ({doubt})."

@@ -60,8 +60,7 @@ def _change(simulation: Simulation, questions: Questions, scope: Scope, found: A
     snapshot, removed = simulation.snapshot, questions.nodes_to_remove()
     removed_names = {node.name for node in removed}
     incomplete = list(incomplete_workloads(snapshot, removed_names))
-    for pod in [pod for pod in snapshot.pods.values() if pod.terminating]:
-        snapshot.drop(pod)
+    simulation.take_as_gone(pod for pod in snapshot.pods.values() if pod.terminating)
     pending = set(snapshot.pending)
     refused = [stuck for model, number in questions.nodes_to_add() for stuck in add_nodes(simulation, model, number)]
     for daemon in [pod for node in removed for pod in waiting_daemons(snapshot, node.name)]:
@@ -76,6 +75,10 @@ def _change(simulation: Simulation, questions: Questions, scope: Scope, found: A
         wanted, flawed = scaling.apply(removed_names)
         waiting += wanted
         refused += flawed
+    down = [node for node in snapshot.nodes if not node.ready and node.name not in removed_names]
+    stranded, hanging = simulation.give_up_on(down, scaled)
+    waiting += stranded
+    refused += hanging
     lost = [pod for node in removed for pod in node.pods.values() if not pod.belongs_to_node]
     outcome = simulation.predict(node_set(removed), simulation.baseline(), scope, waiting)
     outcome.refuse(refused, scope)
@@ -121,6 +124,7 @@ def _tolerate(simulation: Simulation, label: str | None, scope: Scope, found: An
     cases.sort(key=lambda loss: (loss.rank, -len(loss.outcome.stuck), -len(loss.outcome.outages), loss.name))
     found.losses += [(label, loss) for loss in cases]
     found.caveats += next(filter(None, (list(caveats.of_order(x.outcome, f"The loss of {x.name}")) for x in cases)), [])
+    found.caveats += caveats.of_survivors(snapshot, filter(scope.has_pod, simulation.missing_today()))
     found.caveats += caveats.of_unlabelled(snapshot, label, scope)
     placed = (pod for pod in snapshot.pods.values() if pod.spec.spread and pod.node and scope.has_pod(pod))
     found.caveats += caveats.of_spread(snapshot, placed, {HOSTNAME, label or HOSTNAME})

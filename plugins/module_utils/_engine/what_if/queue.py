@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from heapq import heapify, heappop, heappush
 from random import Random
 
 from ..cluster.constraints import HOSTNAME
 from ..cluster.node import Node
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod, Ref
+from ..cluster.snapshot import Snapshot
 from ..planning.admission import Admission
 from ..scheduler.placer import Placer
 from .arrivals import Arrival, Outcome, Stuck, doubt_about, ordinal, replacement_for
@@ -16,6 +18,40 @@ from .creation import Creation
 
 # The scheduler weighs up to 100 nodes for each preemption. In a long queue we weigh fewer, and this many in all.
 _CANDIDATES, _ALL_CANDIDATES = 100, 1000
+
+
+class _Turns:
+    """An ordered StatefulSet creates a pod only when all those before it are Ready."""
+
+    def __init__(self, snapshot: Snapshot, owner: Ref) -> None:
+        self._snapshot = snapshot
+        self.missing: set[Pod] = set()  # its pods in the queue that have no node yet
+        # Heaps, in which the id only breaks ties. A pod that has come up stays in the first until it is on top.
+        self._down = [(ordinal(pod), id(pod), pod) for pod in snapshot.siblings(owner) if pod.active and not pod.ready]
+        heapify(self._down)
+        self._parked: list[tuple[tuple[int, str], int, Arrival]] = []
+
+    def enter(self, pod: Pod) -> None:
+        self.missing.add(pod)
+        heappush(self._down, (ordinal(pod), id(pod), pod))
+
+    def before(self, pod: Pod) -> Pod | None:
+        """The pod for which this one, which is missing, has to wait."""
+        while (first := self._down[0][2]) not in self.missing and self._snapshot.pods.get(first.uid) is not first:
+            heappop(self._down)
+        return first if ordinal(first) < ordinal(pod) else None
+
+    def park(self, arrival: Arrival) -> None:
+        heappush(self._parked, (ordinal(arrival.pod), id(arrival), arrival))
+
+    def release(self) -> Iterator[Arrival]:
+        """The parked pods whose turn has come."""
+        while self._parked and not self.before(self._parked[0][2].pod):
+            yield heappop(self._parked)[2]
+
+    @property
+    def parked(self) -> list[Arrival]:
+        return [arrival for _, _, arrival in sorted(self._parked)]
 
 
 class Queue:
@@ -31,8 +67,9 @@ class Queue:
         self._chance = chance
         self._outcome = Outcome()
         self._doubts: dict[Arrival, str] = {}
-        self._missing: dict[Ref, set[Pod]] = {}  # the pods of each ordered StatefulSet that have no node yet
-        self._created: set[Arrival] = set()  # those of them whose turn has come, even if a predecessor is lost later
+        self._turns: dict[Ref, _Turns] = {}  # by ordered StatefulSet
+        self._created: set[Arrival] = set()  # their pods whose turn has come, even if a predecessor is lost later
+        self._parked = 0
 
     def work_through(self, gone: Sequence[Pod], arrivals: Sequence[Arrival]) -> Outcome:
         """Pods are taken as they come. Those that fail are tried again, by priority, as long as others are bound."""
@@ -45,13 +82,15 @@ class Queue:
         bound = -1
         while waiting and bound < len(self._outcome.placed):
             bound = len(self._outcome.placed)
-            waiting = sorted(self._round(waiting), key=lambda arrival: -arrival.pod.spec.priority)
-        self._conclude(waiting)
+            waiting = sorted([*self._round(waiting), *self._release()], key=lambda arrival: -arrival.pod.spec.priority)
+        self._conclude([*waiting, *(arrival for turns in self._turns.values() for arrival in turns.parked)])
         return self._outcome
 
     def _enter(self, arrival: Arrival) -> Arrival:
         if (owner := self._snapshot.controller_of(arrival.pod)) and owner.ordered:
-            self._missing.setdefault(owner.ref, set()).add(arrival.pod)
+            if owner.ref not in self._turns:
+                self._turns[owner.ref] = _Turns(self._snapshot, owner.ref)
+            self._turns[owner.ref].enter(arrival.pod)
         if doubt := doubt_about(self._snapshot, self._scheduler, arrival.pod):
             self._doubts[arrival] = doubt
         return arrival
@@ -60,10 +99,13 @@ class Queue:
         """Returns the pods that failed, and the replacements of those that were preempted."""
         placer, chance = self._placer, self._chance
         left, hopeless = [], set()
-        most = min(max(_ALL_CANDIDATES // len(arrivals), 1), _CANDIDATES)
+        most = min(max(_ALL_CANDIDATES // (len(arrivals) + self._parked), 1), _CANDIDATES)
         for arrival in arrivals:
             pod = arrival.pod
-            if self._predecessor(arrival) or pod.spec.gated or _signature(pod) in hopeless:
+            if pod.owner and self._predecessor(arrival):
+                self._turns[pod.owner.ref].park(arrival)
+                self._parked += 1
+            elif pod.spec.gated or _signature(pod) in hopeless:
                 left.append(arrival)
             elif feasible := self._scheduler.feasible(pod):
                 node = placer.best(pod, feasible, chance) if chance else placer.first(pod, feasible)
@@ -76,6 +118,12 @@ class Queue:
                 hopeless.add(_signature(pod))
                 left.append(arrival)
         return left
+
+    def _release(self) -> list[Arrival]:
+        released = [arrival for turns in self._turns.values() for arrival in turns.release()]
+        self._parked -= len(released)
+        self._created.update(released)
+        return released
 
     def _choices(self, pod: Pod, feasible: NodeSet) -> int:
         """In another order, a spread could have left it any one of its zones, so the one with least room counts."""
@@ -95,8 +143,8 @@ class Queue:
         self._placer.book(pod, node)
         outcome.placed[arrival] = node.name
         outcome.narrowest = min(outcome.narrowest or choices, choices)
-        if pod.owner and pod.owner.ref in self._missing:
-            self._missing[pod.owner.ref].discard(pod)
+        if pod.owner and pod.owner.ref in self._turns:
+            self._turns[pod.owner.ref].missing.discard(pod)
 
     def _preempt(self, victims: list[Pod], pod: Pod) -> list[Arrival]:
         """Returns the pods that are created in their place."""
@@ -112,13 +160,10 @@ class Queue:
         return list(map(self._enter, self._creation.admit(victims, wanted)))
 
     def _predecessor(self, arrival: Arrival) -> Pod | None:
-        """An ordered StatefulSet creates a pod only when all those before it are Ready."""
         pod = arrival.pod
-        if arrival.already_pending or arrival in self._created or not pod.owner or pod.owner.ref not in self._missing:
+        if arrival.already_pending or arrival in self._created or not pod.owner or pod.owner.ref not in self._turns:
             return None
-        unready = (other for other in self._snapshot.siblings(pod.owner.ref) if other.active and not other.ready)
-        first = min([*self._missing[pod.owner.ref], *unready], key=ordinal)
-        if ordinal(first) < ordinal(pod):
+        if first := self._turns[pod.owner.ref].before(pod):
             return first
         self._created.add(arrival)
         return None

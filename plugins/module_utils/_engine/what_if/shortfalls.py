@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
-from ..rules.groups import STATIC_POD, Group, Groups, group_name
+from ..rules.groups import STATIC_POD, Group, Groups, group_name, is_control_plane
 from ..wording import count
 
 
@@ -28,10 +28,13 @@ class Shortfall(NamedTuple):
 
 
 class Shortfalls:
-    """Judges losses against a snapshot. That has to be as it was before the loss, whenever this is asked."""
+    """Judges losses against a snapshot. That has to be as it was before the loss, whenever this is asked.
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    `unproven` has the uids of the pods that do not work today. Neither they nor their replacements count as up.
+    """
+
+    def __init__(self, snapshot: Snapshot, unproven: Container[str]) -> None:
+        self._snapshot, self._unproven = snapshot, unproven
         self._groups = Groups(snapshot)
 
     def after(self, nodes: NodeSet, lost: Iterable[Pod], back: Iterable[Pod] = ()) -> list[Shortfall]:
@@ -46,7 +49,7 @@ class Shortfalls:
         return [*self._of_control_plane(nodes), *ranked]
 
     def _is_up(self, pod: Pod) -> bool:
-        return pod.serving and self._snapshot.nodes[pod.node].ready
+        return pod.serving and self._snapshot.nodes[pod.node].ready and pod.original.uid not in self._unproven
 
     def _is_judged(self, group: Group) -> bool:
         """A workload that goes down is an outage already, and a node's own agents are not missed once it is gone."""
@@ -75,7 +78,7 @@ class Shortfalls:
         if left >= min(today, group.needs):
             return None
         homes = [self._snapshot.nodes[pod.node] for pod in group.members]
-        vital = group.ref.kind == STATIC_POD and all(node.control_plane for node in homes)
+        vital = group.ref.kind == STATIC_POD and all(map(is_control_plane, homes))
         return Shortfall(group.ref, left, group.needs, node_set(homes) & lost, vital)
 
     def _by_workload(self, group: Group) -> Iterable[list[Pod]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -11,15 +11,16 @@ from ..cluster.nodeset import NodeSet, node_set
 from ..cluster.pod import Pod, Ref
 from ..cluster.quantity import CPU, MEMORY, percent
 from ..cluster.volumes import Volume
-from ..drain.plan import assume_cordoned, drain_guards, drain_policy, plan_drain
+from ..drain.plan import DrainPlan, assume_cordoned, drain_guards, drain_policy, plan_drain
 from ..methods.table import METHODS
 from ..planning.bookings import book_end, book_start
 from ..planning.drain_rules import broken_rules
 from ..planning.guards import Guards, full_name
 from ..planning.moves import Move, Turn
 from ..planning.planner import Planner
-from ..rules.data import host_path_data, local_volumes
-from ..rules.groups import Groups
+from ..rules.data import data_on_its_node, local_volumes
+from ..rules.groups import Groups, is_control_plane
+from ..rules.health import is_stuck
 from ..rules.marks import mark_on
 from ..rules.reasons import Reason, Refusal
 from ..scheduler.faults import FaultKind
@@ -29,7 +30,6 @@ from ..strategies.packing import Packing, PackingSearch, headroom
 from ..wording import some
 from .arrivals import ends_with_its_node
 from .questions import SimulateOptions
-from .shortfalls import Shortfalls
 from .simulation import Simulation
 from .tolerance import each_loss, failure_domains
 
@@ -64,7 +64,7 @@ class Shrinking:
         self._short: set[tuple[str, Ref | None]] = set()  # each loss, with a group that it leaves short today
         self._fatal: set[str] = set()  # the losses that an earlier answer did not survive
         self._moves_left = _MOVES
-        self._groups, self._shortfalls = Groups(self._snapshot), Shortfalls(self._snapshot)
+        self._groups, self._shortfalls = Groups(self._snapshot), simulation.baseline().shortfalls
         # With its rule on emptyDir lifted, the drain says what else keeps such a pod.
         every = frozenset(node.name for node in self._snapshot.nodes)
         lifted = replace(self._rules, nodes=every, delete_emptydir_data=True)
@@ -77,22 +77,20 @@ class Shrinking:
         """The nodes that nothing of their own, or of their pods, keeps in use."""
         snapshot = self._snapshot
         found, volumes = [], local_volumes(snapshot)
-        for node in filter(self._scope.has_node, snapshot.nodes):
-            why = _own_reason(node, volumes.get(node.name, [])) or self._quorum_on(node)
-            if why := why or self._needed_by_a_group([node]).get(node.name) or self._what_cannot_move(node):
+        nodes = list(filter(self._scope.has_node, snapshot.nodes))
+        own = {
+            node.name: _own_reason(node, volumes.get(node.name, [])) or self._needed_by_a_group([node]).get(node.name)
+            for node in nodes
+        }
+        by_pods = self._what_cannot_move([node for node in nodes if not own[node.name]])
+        for node in nodes:
+            if why := own[node.name] or by_pods[node.name]:
                 self.why_needed[node.name] = why
             else:
                 found.append(node)
                 pods = (pod for pod in drainable_pods(node) if not ends_with_its_node(snapshot, pod))
                 self._leaving[node.name] = [pod for pod in pods if not self._drain.disruption.will_finish(pod)]
         return found
-
-    def _quorum_on(self, node: Node) -> str | None:
-        """A member of etcd still counts once its node is gone, so the rest could bear one failure less."""
-        groups = (self._groups.own(pod) for pod in node.pods.values() if pod.static)
-        return next(
-            (f"it runs a member of {group}, which needs a majority" for group in groups if group.needs > 1), None
-        )
 
     def _needed_by_a_group(self, chosen: list[Node]) -> dict[str, str]:
         """A drain leaves daemons and static pods where they are, so they end with their nodes."""
@@ -103,18 +101,38 @@ class Shrinking:
             for node in self._snapshot.nodes.among(shortfall.nodes)
         }
 
-    def _what_cannot_move(self, node: Node) -> str:
-        """One pod for each reason, since the node can go only once all of them are dealt with."""
+    def _what_cannot_move(self, nodes: list[Node]) -> dict[str, str]:
+        """By node, one pod for each reason, since the node can go only once all of them are dealt with."""
+        with self.simulation.as_today():
+            causes = self._causes(nodes)
+        if self.simulation.is_ahead:
+            causes = {name: later | causes[name] for name, later in self._causes(nodes).items()}
+        self.obstacles.update(reason.label for node in nodes for reason in causes[node.name])
+        return {node.name: "; ".join(causes[node.name].values()) for node in nodes}
+
+    def _causes(self, nodes: list[Node]) -> dict[str, dict[Reason, str]]:
+        ended: defaultdict[str | None, list[Pod]] = defaultdict(list)
+        for pod in self._snapshot.pods.values():
+            if not pod.active and not pod.belongs_to_node:
+                ended[pod.node].append(pod)
+        return {node.name: self._causes_on(node, ended[node.name]) for node in nodes}
+
+    def _causes_on(self, node: Node, ended: list[Pod]) -> dict[Reason, str]:
+        """`ended` are its pods that have finished or are terminating."""
         causes: dict[Reason, str] = {}
         for pod in drainable_pods(node):
             for refusal in self._refusals(pod):
                 causes.setdefault(refusal.reason, f"{pod} cannot move ({_with_cure(refusal)})")
-        for pod in (pod for pod in node.pods.values() if pod.belongs_to_node):
+        for pod in ended:
+            if pod.terminating and is_stuck(pod, self._snapshot.now):
+                causes.setdefault(Reason.STILL_TERMINATING, f"{pod} is stuck terminating, and would hold up a drain")
+            for refusal in self._data_losses(pod):
+                causes.setdefault(refusal.reason, f"{pod} has left data there ({refusal})")
+        for pod in (pod for pod in node.pods.values() if pod.belongs_to_node and pod.active):
             if (mark := mark_on(pod, self._snapshot.now)) and not self._guards.overrides_marks(self._snapshot, pod):
                 refusal = Refusal(Reason.MARKED, f"{mark}; allow_downtime lets it")
                 causes.setdefault(refusal.reason, f"{pod} would end with the node ({refusal})")
-        self.obstacles.update(reason.label for reason in causes)
-        return "; ".join(causes.values())
+        return causes
 
     def _refusals(self, pod: Pod) -> Iterator[Refusal]:
         """Those of the drain that no waiting cures, and ours, since the node will not come back."""
@@ -126,8 +144,11 @@ class Shrinking:
         refusal = self._drain.refusal(pod, Turn.LAST)
         if refusal and not refusal.passes and not self._drain.disruption.will_pass(pod, refusal):
             yield refusal
+        yield from self._data_losses(pod)
+
+    def _data_losses(self, pod: Pod) -> Iterator[Refusal]:
         if not ends_with_its_node(self._snapshot, pod):
-            for place in host_path_data(pod):
+            for place in data_on_its_node(self._snapshot, pod):
                 yield Refusal(Reason.HOST_PATH, f"what it writes to {place} would go with the node")
 
     def _is_left_out(self, pod: Pod) -> bool:
@@ -215,8 +236,7 @@ class Shrinking:
             if reasons := self._needed_by_a_group(chosen):
                 packing = self._keep(packing, search, reasons, 1)
                 continue
-            rules = replace(self._rules, nodes=frozenset(node.name for node in chosen))
-            plan, blockers = plan_drain(snapshot, rules, self._guards, self._profiles)
+            plan, blockers = self._plan_drain(chosen)
             self._moves_left -= len(plan.moves) + len(blockers) + 1
             reasons = {str(pod.node): f"{pod} could not be drained ({refusal})" for pod, refusal in blockers}
             self._blocked |= {
@@ -232,6 +252,15 @@ class Shrinking:
                 step = max(2 * step, least)
             packing = self._keep(packing, search, reasons, step)
         return to_beat, []
+
+    def _plan_drain(self, chosen: list[Node]) -> DrainPlan:
+        """It has to work today, and also once the missing replicas have taken their room."""
+        rules = replace(self._rules, nodes=frozenset(node.name for node in chosen))
+        plan, blockers = plan_drain(self._snapshot, rules, self._guards, self._profiles)
+        if self.simulation.is_ahead and not blockers:
+            with self.simulation.as_today():
+                blockers = plan_drain(self._snapshot, rules, self._guards, self._profiles).blockers
+        return DrainPlan(plan, blockers)
 
     def _keep(self, packing: Packing, search: PackingSearch, reasons: dict[str, str], number: int) -> Packing:
         """Takes the cheapest of the nodes that have a reason to stay out of the answer."""
@@ -329,7 +358,7 @@ def _with_cure(refusal: Refusal) -> str:
 def _own_reason(node: Node, volumes: list[Volume]) -> str | None:
     if node.virtual or not node.ready:
         return f"it is {'virtual' if node.virtual else 'not Ready'}"
-    if node.control_plane:
+    if is_control_plane(node):
         return "it belongs to the control plane"
     if volumes:
         named = (f"{volume.name} (claim {'/'.join(volume.claim or ())})" for volume in volumes)

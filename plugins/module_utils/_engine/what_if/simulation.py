@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -37,7 +38,7 @@ _PLACEMENTS = 3000
 class Baseline(NamedTuple):
     """What is counted once, before any nodes are lost."""
 
-    ready: Counter[Ref]  # the Ready pods of each workload that can be down
+    ready: Counter[Ref]  # the pods that work, of each workload that can be down
     quota_use: QuotaUse
     shortfalls: Shortfalls
 
@@ -52,10 +53,67 @@ class Simulation:
         self.placer = Placer(snapshot, self.scheduler)
         self.quotas = Quotas(snapshot)
         self._backlog: dict[str, list[Arrival]] = {}  # by namespace, the pods that wait for room in a quota
+        self._gone: list[Pod] = []  # the real pods that we take to be gone
+        self._missing: set[str] = set()  # the uids of the replicas that are missing today, or of those they replace
+        # Those, and the pods that are broken. They need a place, but nothing shows that they would work there.
+        self._unproven = {pod.uid for pod in snapshot.pods.values() if self._is_broken(pod)}
+
+    def _is_broken(self, pod: Pod) -> bool:
+        """By a fault of its own, which a replacement would have too."""
+        return (
+            pod.is_broken(self.snapshot.now) and pod.active and bool(pod.node) and self.snapshot.nodes[pod.node].ready
+        )
 
     def baseline(self) -> Baseline:
         placed = (pod for node in self.snapshot.nodes for pod in node.pods.values())
-        return Baseline(self._count_ready(placed), self.quotas.use(), Shortfalls(self.snapshot))
+        ready = self._count_ready(self._proven(placed))
+        return Baseline(ready, self.quotas.use(), Shortfalls(self.snapshot, self._unproven))
+
+    def take_as_gone(self, pods: Iterable[Pod]) -> None:
+        for pod in list(pods):
+            self._gone.append(pod)
+            self.snapshot.drop(pod)
+
+    def give_up_on(self, nodes: Iterable[Node], scaled: Container[Ref]) -> tuple[list[Arrival], list[Stuck]]:
+        """For nodes that are down. Returns the replacements of their pods, and those that are not created.
+
+        A StatefulSet waits for its pod to end, which nothing confirms until the node is back or deleted.
+        """
+        snapshot, names = self.snapshot, {node.name for node in nodes}
+        leaving = (p for p in self._gone if p.node in names and p.owner_kind == "StatefulSet" and not p.finished)
+        pods = [p for p in leaving if (own := snapshot.workload(p)).ref not in scaled and own.active < own.replicas]
+        pods += (p for name in sorted(names) for p in snapshot.nodes[name].pods.values())
+        wanted, refused = self._replace([pod for pod in pods if not ends_with_its_node(snapshot, pod)])
+        for old in [old for old in wanted if old.owner_kind == "StatefulSet"]:
+            refused.append(Stuck(wanted.pop(old), f"its StatefulSet waits until {old.node} is Ready or deleted"))
+        self.take_as_gone(wanted)
+        for pod in pods:
+            if pod.ready and pod.uid in snapshot.pods:
+                snapshot.put(replace(pod, ready=False))
+        return (
+            [arrival._replace(overdue=True) for arrival in wanted.values()],
+            [stuck._replace(arrival=stuck.arrival._replace(overdue=True)) for stuck in refused],
+        )
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether it takes pods to be gone, or to be created, that are not so today."""
+        return bool(self._gone or self._missing)
+
+    def missing_today(self) -> list[Pod]:
+        return [pod for pod in self.snapshot.pods.values() if pod.original.uid in self._missing]
+
+    @contextmanager
+    def as_today(self) -> Iterator[None]:
+        """The pods that are on their way out are back, and the missing replicas are missing, as a drain finds them."""
+        snapshot = self.snapshot
+        with snapshot.transaction():
+            for pod in self.missing_today():
+                snapshot.drop(pod)
+            for pod in self._gone:
+                if pod.node and pod.node in snapshot.nodes:
+                    snapshot.put(pod)
+            yield
 
     def remove(self, nodes: Iterable[Node]) -> None:
         """Deletes the nodes and their pods."""
@@ -80,6 +138,9 @@ class Simulation:
         Without `with_nodes`, it does not matter where pods land, so nodes are scored only if room is tight.
         """
         snapshot = self.snapshot
+        missing = {arrival.pod.original.uid for arrival in others if arrival.overdue}
+        self._missing |= missing
+        self._unproven |= missing
         there = [pod for node in snapshot.nodes.among(nodes) for pod in node.pods.values()]
         leaving = [pod for pod in there if not ends_with_its_node(snapshot, pod)]
         writers = [pod for pod in leaving if not pod.spec.runs_once and host_path_losses(snapshot, pod)]
@@ -99,7 +160,7 @@ class Simulation:
         lost = [*leaving, *(pod for pod in outcome.victims if pod.uid not in placed)]
         outcome.outages = self._outages(lost, before.ready, outcome.back)
         lost += (pod for pod in there if pod.belongs_to_node)
-        outcome.shortfalls = before.shortfalls.after(nodes, lost, outcome.back)
+        outcome.shortfalls = before.shortfalls.after(nodes, lost, self._proven(outcome.back))
         return outcome
 
     def enact(self, nodes: NodeSet, outcome: Outcome) -> None:
@@ -135,13 +196,19 @@ class Simulation:
         serving = (pod for pod in pods if pod.serving and not pod.spec.runs_once and not pod.belongs_to_node)
         return Counter(map(self.snapshot.workload_ref, serving))
 
+    def _proven(self, pods: Iterable[Pod]) -> Iterator[Pod]:
+        return (pod for pod in pods if pod.original.uid not in self._unproven)
+
     def _outages(self, lost: list[Pod], ready: Counter[Ref], back: list[Pod]) -> list[Outage]:
-        gone, recovering = self._count_ready(lost), set(map(self.snapshot.workload_ref, back))
-        down = {self.snapshot.workload_ref(pod): pod for pod in lost}
+        """A workload with no pod that works today has only its other pods to come back with."""
+        workload = self.snapshot.workload_ref
+        working = self._count_ready(self._proven(lost))
+        recovering = {*map(workload, self._proven(back)), *(ref for ref in map(workload, back) if not ready[ref])}
+        down = {workload(pod): pod for pod in lost}
         outages = [
-            Outage(ref, pods, ref in recovering)
-            for ref, pods in gone.items()
-            if pods >= ready[ref] and not self._is_one_of_many(down[ref])
+            Outage(ref, working[ref] or pods, ref in recovering)
+            for ref, pods in self._count_ready(lost).items()
+            if working[ref] >= ready[ref] and not self._is_one_of_many(down[ref])
         ]
         return sorted(outages, key=lambda outage: (outage.recovers, -outage.pods, outage.workload))
 
