@@ -1,10 +1,12 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from plugins.module_utils._engine.cluster.scope import Scope
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.sizing.container_size import Demand
+from plugins.module_utils._engine.sizing.cron_jobs import read_cron_jobs
 from plugins.module_utils._engine.sizing.history import parse_window, pod_patterns
 from plugins.module_utils._engine.sizing.subjects import find_subjects
 from plugins.module_utils._engine.sizing.suggestions import suggest_all
@@ -28,8 +30,9 @@ def subject_of(c):
     return subject
 
 
-def suggestion(c, cpu=300, memory=200, span=7 * DAY, autoscalers_read=True, sizing=None, named=(), **seen):
+def suggestion(c, cpu=300, memory=200, span=7 * DAY, autoscalers_read=True, sizing=None, named=(), api=None, **seen):
     subject = subject_of(c)
+    read_cron_jobs(api, [subject])
     if autoscalers_read:
         subject.snapshot.kinds.add("HorizontalPodAutoscaler")
     subject.history = {
@@ -132,7 +135,7 @@ def test_even_when_asked_a_limit_keeps_room_for_what_the_program_may_take(c, lau
 
     suggested = suggestion(c, cpu=500, memory=600, sizing=SET)
 
-    assert (resources(suggested)["requests"], memory_limit(suggested)) == ({"memory": "690Mi"}, limit)
+    assert (suggested.patch and memory_limit(suggested)) == limit
     assert bool(suggested.notes) == (limit != "1380Mi")
 
 
@@ -415,3 +418,34 @@ def test_windows():
     for text in ("", "7", "0d", "7 days", "7d]) or vector(1", "99999w"):
         with pytest.raises(InputError, match="write it like"):
             parse_window(text)
+
+
+@pytest.mark.parametrize(
+    ("argument", "today", "suggested"),
+    [
+        ("-Xmx3g", "8Gi", "3533Mi"),
+        ("-Xmx3g", "2Gi", None),
+        ("-Xmx3g", "512Mi", "1380Mi"),
+        ("-Xmx1g", "4Gi", "1380Mi"),
+        ("-Xmx$(HEAP)", "4Gi", None),
+        ("--maxmemory=3gb", "8Gi", "3533Mi"),
+        ("--verbose", "4Gi", "1380Mi"),
+    ],
+)
+@pytest.mark.parametrize("sizing", [None, SET])
+def test_a_memory_request_is_not_cut_below_a_declared_size(c, argument, today, suggested, sizing):
+    app = container("app", {"memory": today}, {"memory": "8Gi"}) | {"args": [argument]}
+    c.deployment("web", on=ON, spec={"containers": [app]})
+
+    assert resources(suggestion(c, memory=1200, sizing=sizing))["requests"].get("memory") == suggested
+
+
+@pytest.mark.parametrize(("value", "patched"), [("true", False), ("ture", False), ("false", True)])
+def test_an_excluded_cron_job_gets_no_patch(c, value, patched):
+    job = c.job("backup-29000000", on=ON, cpu="2")
+    job.owner["metadata"]["ownerReferences"] = [{"kind": "CronJob", "name": "backup", "uid": "u", "controller": True}]
+    raw = {"metadata": {"namespace": "default", "name": "backup", "annotations": {"evenkeel/exclude": value}}}
+    live = suggestion(c, api=SimpleNamespace(list=lambda resource, decode: ([decode(raw)], "1")))
+
+    assert (bool(live.patch), "could not be read" in " ".join(live.notes)) == (patched, False)
+    assert "the CronJob itself could not be read" in " ".join(suggestion(c).notes)

@@ -30,7 +30,7 @@ Row = dict[str, Any]
 def qos_audit(params: Mapping[str, Any]) -> Row:
     options = AuditOptions.read(params)
     source = open_cluster(params, TO_AUDIT)
-    audit = Audit(source.snapshot, options)
+    audit = Audit(source.snapshot, options, source.api)
     sizing = SizingTable(audit.subjects, audit.suggestions)
     tables: dict[str, Table[Any]] = {
         "findings": Table(audit.findings, _finding),

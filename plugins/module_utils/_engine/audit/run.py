@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..api.client import Api
 from ..cluster.pod import Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.times import format_duration
 from ..results.misspellings import check_scope
 from ..sizing.container_size import ENOUGH_HISTORY
+from ..sizing.cron_jobs import read_cron_jobs
 from ..sizing.history import read_history
 from ..sizing.subjects import Subject, find_subjects
 from ..sizing.suggestions import Suggestion, suggest_all
@@ -24,7 +26,7 @@ EXEMPTION = "evenkeel/audit-ignore"
 class Audit:
     """What the checks have found in one snapshot, and the sizes that we suggest for its workloads."""
 
-    def __init__(self, snapshot: Snapshot, options: AuditOptions) -> None:
+    def __init__(self, snapshot: Snapshot, options: AuditOptions, api: Api | None) -> None:
         self.snapshot, self.options = snapshot, options
         self.warnings = snapshot.warnings + check_scope(snapshot, options.scope)
         subjects = find_subjects(snapshot, options.scope)
@@ -34,6 +36,7 @@ class Audit:
         self.exempted = 0  # findings that an annotation silenced
         if options.prometheus:
             read_history(options.prometheus, subjects, options.window, options.tuning.cpu_percentile)
+            read_cron_jobs(api, subjects)
             self.suggestions = suggest_all(snapshot, subjects, options.scope, options.tuning)
             self.warnings += _history_warnings(subjects, options.window)
         self.subjects = [subject for subject in subjects if subject.history or not subject.is_idle]

@@ -113,9 +113,13 @@ def size_memory(today: Size, demand: Demand, runtime: Runtime, tuning: Tuning, *
         # A heap that was nearly empty so far may fill up, on top of all that the container has used.
         filled = _round_up((next_week + runtime.declared) * _LIMIT_MARGIN / 100, MIB)
         limit = max(limit, min(filled, today.limit or filled))
+    # A heap may fill up at any time, and the kubelet evicts first the pods that are furthest above their requests.
+    heap = _round_up(runtime.declared * (100 + tuning.memory_headroom) / 100, MIB)
+    least = today.request if runtime.declares_more else min(heap, today.request)
+    limit = limit and max(limit, least)
     if guaranteed:
         return Size(limit, limit)
-    return Size(request, max(limit, min(today.limit, _GENEROUS_LIMIT * request)))
+    return Size(max(request, least), max(limit, min(today.limit, _GENEROUS_LIMIT * request)))
 
 
 def _round_up(amount: float, step: int) -> int:

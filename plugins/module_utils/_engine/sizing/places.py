@@ -31,7 +31,7 @@ def place_of_values(subject: Subject) -> str | None:
 
 
 def _managers(subject: Subject) -> Managers:
-    """We list neither CronJobs nor Rollouts, so only the marks that they hand down can tell of theirs."""
+    """A snapshot has neither CronJobs nor Rollouts, so only the marks that they hand down can tell of theirs."""
     if top := subject.workload.top:
         return top.managers
     of_pod = decode_managers({"labels": subject.newest.labels})

@@ -52,6 +52,7 @@ class Runtime(NamedTuple):
     declared: int = 0  # the bytes up to which its heap or cache may grow
     follows_limit: str | None = None  # why another limit could change what it takes, or not hold it
     follows_request: bool = False
+    declares_more: bool = False  # a size that we cannot read
 
 
 def runtime_of(*versions: Container) -> Runtime:
@@ -59,14 +60,17 @@ def runtime_of(*versions: Container) -> Runtime:
     text = "\n".join(line for each in versions for line in (each.image, *each.launch))
     exposed = {resource for each in versions for resource in each.exposed}
     declared, reasons = 0, ["it is told its limit through resourceFieldRef"] * ("limits.memory" in exposed)
+    unreadable = False
     for program in _PROGRAMS:
         sizes = [_bytes(value, program.unit) for value in re.findall(f"(?:{program.flag}){_VALUE}", text)]
         if not all(sizes):
             reasons.append(f"it gives {program.name} a size that we cannot read")
+            # One that comes from resourceFieldRef only repeats the limit.
+            unreadable = "limits.memory" not in exposed
         elif not sizes and program.sign and re.search(program.sign, text, re.MULTILINE):
             reasons.append(f"it seems to run {program.name}, which sizes itself by the limit")
         declared += max(sizes, default=0)
-    return Runtime(declared, next(iter(reasons), None), "requests.memory" in exposed)
+    return Runtime(declared, next(iter(reasons), None), "requests.memory" in exposed, unreadable)
 
 
 def _bytes(value: str, default_unit: str | None) -> int:

@@ -13,6 +13,7 @@ from ..cluster.limit_ranges import Bounds, bounds_by_namespace
 from ..cluster.pod import Pod, Ref
 from ..cluster.quantity import largest
 from ..cluster.scope import Scope
+from ..cluster.selectors import Labels
 from ..cluster.siblings import Siblings
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
@@ -21,7 +22,7 @@ from ..cluster.workload import KNOWN_OWNERS, Workload
 from ..policy.model import CRITICAL_PRIORITY
 from ..rules.groups import Groups, static_ref
 from ..rules.health import oom_killed_containers
-from ..rules.wishes import Wish, wishes_of
+from ..rules.wishes import Wish, read_wishes, wishes_of
 from ..scheduler.model import Scheduler
 from ..wording import some
 from .container_size import Demand
@@ -48,6 +49,7 @@ class Subject:
     scheduler: Scheduler
     history: dict[str, Demand] = field(default_factory=dict)  # by container
     mismeasured: set[str] = field(default_factory=set)  # the containers whose history cannot be true
+    cron_job_annotations: Labels | None = None  # those of a CronJob itself, if we could read them
 
     @property
     def spec(self) -> PodSpec:
@@ -116,7 +118,13 @@ class Subject:
     @cached_property
     def wishes(self) -> list[dict[str, Wish]]:
         """Its team's annotations, for each of its pods that has any."""
-        return list(filter(None, (wishes_of(self.snapshot, pod) for pod in self.pods or [self.newest])))
+        own, found = read_wishes(self.ref, self.cron_job_annotations or {}), []
+        for pod in self.pods or [self.newest]:
+            wishes = wishes_of(self.snapshot, pod)
+            # A CronJob is nearer than the namespace, and further than its Job.
+            nearer = {key: wish for key, wish in wishes.items() if wish.holder.kind != "Namespace"}
+            found.append(wishes | own | nearer)
+        return list(filter(None, found))
 
     @cached_property
     def demand(self) -> dict[str, Demand]:

@@ -14,7 +14,7 @@ from ..cluster.scope import Scope
 from ..cluster.snapshot import Snapshot
 from ..cluster.spec import PodSpec
 from ..cluster.times import format_duration
-from ..rules.wishes import keeps
+from ..rules.wishes import EXCLUDE, keeps
 from .ceilings import Ceilings
 from .container_size import (
     ENOUGH_HISTORY,
@@ -148,6 +148,8 @@ def _write_down(subject: Subject, result: Suggestion) -> None:
     result.set_in = place_of_values(subject)
     if subject.is_patchable:
         result.patch = strategic_merge(subject.ref.kind, values)
+        if subject.ref.kind == "CronJob" and subject.cron_job_annotations is None:
+            result.notes.append(f"the CronJob itself could not be read, so check that it has no {EXCLUDE}")
     elif subject.ref.kind in POD_SPEC_PATHS:
         result.notes.append("its template could not be read")
     else:
@@ -247,6 +249,9 @@ def _size_memory(
         return size, None
     if runtime.follows_request and size.request > by_use.request:
         return size, "keeps its memory request, since it is told that through resourceFieldRef"
+    if not guaranteed and size.request > by_use.request:
+        declared = "a size that we cannot read" if runtime.declares_more else format_quantity(MEMORY, runtime.declared)
+        return size, f"keeps room in its memory request for what it declares: {declared}"
     if tuning.limits != "set":
         return size, "keeps its memory, to stay Guaranteed without a lower limit" if guaranteed else None
     if objection:
