@@ -8,7 +8,8 @@ metadata:
 data:
   variables.yml: |
     rebalance_fail_on: [held]
-    # evenkeel_pushgateway: http://pushgateway.monitoring:9091
+    # The address may hold a password, so it comes from a Secret. Without that, nothing is pushed.
+    evenkeel_pushgateway: "{{ lookup('ansible.builtin.env', 'PUSHGATEWAY_URL') }}"
     # evenkeel_cluster_name: production
 ---
 apiVersion: batch/v1
@@ -56,6 +57,9 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.uid
+                - name: PUSHGATEWAY_URL
+                  valueFrom:
+                    secretKeyRef: {name: evenkeel-pushgateway, key: url, optional: true}
                 - {name: HOME, value: /tmp}
                 - {name: ANSIBLE_HOME, value: /tmp/ansible}
                 - {name: ANSIBLE_REMOTE_TMP, value: /tmp/ansible/modules}

@@ -25,9 +25,6 @@ class ActionModule(PipedAction):
             return {"failed": True, "msg": str(error)}
         role = self.task.args["role"]
         results, settings = Results.of_role(role, task_vars), task_vars[f"__{role}_settings"]
-        # Any other host is its cluster's name, so that two hosts never share their series.
-        if shared.cluster_name and results.host == "localhost":
-            results = replace(results, name=shared.cluster_name)
         outcome = self._write(results, settings, shared.history, task_vars) if settings["report_folder"] else {}
         if outcome.get("failed"):
             results = replace(results, errors=[*results.errors, outcome.get("msg", "")])

@@ -16,7 +16,7 @@ from ..plugin_utils._roles.clusters import cluster_lines
 from ..plugin_utils._roles.plans import hosts_of_same_cluster, plan_text
 from ..plugin_utils._roles.shared import Shared
 from ..plugin_utils._roles.spelling import misspelt_variables
-from ..plugin_utils._roles.stats import stats
+from ..plugin_utils._roles.stats import stats, without_templates
 
 
 class ActionModule(ControllerAction):
@@ -26,6 +26,7 @@ class ActionModule(ControllerAction):
         steps = {
             "spelling": self._spelling,
             "review": self._review,
+            "verdict": self._verdict,
             "summary": self._summary,
             "save": self._save,
             "clusters": self._clusters,
@@ -59,6 +60,9 @@ class ActionModule(ControllerAction):
             show(self.task, ["", f"The plan for {host}:", "", *lines])
         return {"msg": lines}
 
+    def _verdict(self, task_vars: Row) -> dict[str, Any]:
+        return {"verdict": printable(Results.of_role(self.task.args["role"], task_vars).verdict)}
+
     def _summary(self, task_vars: Row) -> dict[str, Any]:
         results = Results.of_role(self.task.args["role"], task_vars)
         lines = result_lines(results)
@@ -66,6 +70,7 @@ class ActionModule(ControllerAction):
         return {
             "msg": lines,
             "verdict": printable(results.verdict),
+            "failures": without_templates(results.failures),
             "figures": RunFigures.of(results).text(),
             "ended": results.now,
             "ansible_stats": {"data": stats(results), "per_host": False, "aggregate": True},

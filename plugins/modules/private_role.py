@@ -16,12 +16,13 @@ options:
       - V(spelling) fails if a variable is a near miss of one of ours, and offers the right name. It also checks
         the variables that all roles share.
       - V(review) fails if another host of the play has planned for the same cluster, or would save to the same file.
+      - V(verdict) only returns as C(verdict) why the job must fail.
       - V(summary) prints tables, publishes the summaries, and returns as C(verdict) why the job must fail.
       - V(save) writes the plan of a dry run to the file that C(rebalance_save_plan) names.
       - V(clusters) prints one table of all hosts, once the last has its summary.
     type: str
     required: true
-    choices: [spelling, review, summary, save, clusters]
+    choices: [spelling, review, verdict, summary, save, clusters]
   prefixes:
     description: For V(spelling), how the names start that this run reads, also those of the roles that it will include.
     type: list
@@ -30,7 +31,7 @@ options:
     description: For V(review), whether to print the plan.
     type: bool
   role:
-    description: For V(summary) and V(clusters), the role whose steps have registered their results.
+    description: For V(verdict), V(summary) and V(clusters), the role whose steps have registered their results.
     type: str
 """
 

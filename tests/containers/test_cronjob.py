@@ -56,7 +56,6 @@ def test_it_rebalances_its_own_cluster_pushes_its_metrics_and_stays_where_it_is(
     variables, cronjob = yaml.safe_load_all((EXAMPLES / "schedule/cronjob.yml").read_text())
     variables["data"]["variables.yml"] += yaml.safe_dump(
         {
-            "evenkeel_pushgateway": f"http://{address}",
             "evenkeel_cluster_name": "lab",
             "rebalance_policy": TAINTS,
             "rebalance_allow_downtime": True,
@@ -72,6 +71,8 @@ def test_it_rebalances_its_own_cluster_pushes_its_metrics_and_stays_where_it_is(
     manifests = EXAMPLES / "rbac/reader.yml", EXAMPLES / "rbac/rebalancer.yml", lab.folder / "cronjob.yml"
 
     lab.kubectl("apply", *(f"--filename={path}" for path in manifests))
+    secret = "secret", "generic", "evenkeel-pushgateway", f"--from-literal=url=http://me:hunter2@{address}"
+    lab.kubectl("create", *secret, "--namespace=kube-system")
     lab.kubectl("create", "job", "first", "--namespace=kube-system", "--from=cronjob/evenkeel-rebalance")
 
     def runs():

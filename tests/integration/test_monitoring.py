@@ -1,11 +1,11 @@
 """The metrics and the alert rules, on a real Prometheus, by way of a real node exporter and a real Pushgateway."""
 
-import json
 import re
 import time
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from plugins.module_utils._engine.api.urls import Url
 from plugins.module_utils._report_folder import ReportFolder
@@ -14,6 +14,7 @@ from plugins.plugin_utils._report.results import Results
 from plugins.plugin_utils._roles.pushgateway import push
 from tests.integration.monitoring import Monitoring, needs_debian
 from tests.lab.ansible_runs import Ansible
+from tests.lab.binaries import CHECKOUT
 from tests.lab.ports import reserve_port
 from tests.reporting import FAILED, carried_out, tainted
 
@@ -85,15 +86,20 @@ def test_a_pushgateway_that_is_down_is_a_warning_that_hides_no_result_and_shows_
         "audit_report_dir": tmp_path,
         "evenkeel_cluster_name": "prod",
     }
-    (tmp_path / "secret.yml").write_text(json.dumps({"evenkeel_pushgateway": f"http://me:hunter2@{address}"}))
+    # As the CronJob gets it from a Secret that was made from a file.
+    config_map, _ = yaml.safe_load_all((CHECKOUT / "examples/schedule/cronjob.yml").read_text())
+    (tmp_path / "variables.yml").write_text(config_map["data"]["variables.yml"])
+    secret = {"PUSHGATEWAY_URL": f"http://me:hunter2@{address}\n"}
 
-    run = ansible.playbook("evenkeel.k8s.audit", "-vvv", f"-e@{tmp_path}/secret.yml", extra_vars=variables)
+    run = ansible.playbook(
+        "evenkeel.k8s.audit", "-vvv", f"-e@{tmp_path}/variables.yml", extra_vars=variables, env=secret
+    )
 
     assert run.returncode == 0, run.output
     assert f"[WARNING]: The metrics of prod did not reach the Pushgateway at http://{address}" in run.output
     assert "replicas-on-one-node" in run.output
     assert "hunter2" not in run.output
-    metrics = (tmp_path / "localhost/audit.prom").read_text()
+    metrics = (tmp_path / "prod/audit.prom").read_text()
     assert 'evenkeel_last_run_success{dry_run="false",cluster="prod",role="audit"} 1\n' in metrics
 
 
@@ -116,3 +122,19 @@ def test_a_step_that_registers_nothing_is_no_success_when_it_fails(ansible, tmp_
     assert run.returncode == 2
     metrics = (tmp_path / "localhost/rebalance.prom").read_text()
     assert 'evenkeel_last_run_success{dry_run="false",cluster="localhost",role="rebalance"} 0\n' in metrics
+
+
+def test_a_descheduler_that_cannot_be_deployed_is_no_success(ansible, tmp_path):
+    variables = {
+        "rebalance_snapshot": tainted().dump(tmp_path / "dump.json"),
+        "rebalance_report_dir": tmp_path,
+        "rebalance_descheduler": True,
+        "descheduler_policy_file": tmp_path / "missing.yml",
+        "descheduler_state": "rendered",
+    }
+
+    run = ansible.playbook("evenkeel.k8s.rebalance", "--check", extra_vars=variables)
+
+    assert (run.returncode, "evenkeel.k8s.descheduler :" in run.output) == (2, True), run.output
+    metrics = (tmp_path / "localhost/rebalance.prom").read_text()
+    assert re.findall(r"^evenkeel_last_(?:run_success|success_timestamp_seconds)\{.*\} (.*)", metrics, re.M) == ["0"]

@@ -87,3 +87,17 @@ def test_the_rebalance_leaves_out_what_either_role_leaves_out(lab, tmp_path):
     refused = lab.playbook("evenkeel.k8s.rightsize", extra_vars={"rightsize_apply": True} | typos)
     assert all(f"Did you mean {typo}s?" in refused.output for typo in typos)
     assert "Audit the workloads" not in refused.output
+
+
+def test_a_closing_rebalance_that_fails_is_no_success(lab, tmp_path):
+    lab.load(misleading_cluster()[0])
+    variables = {"rightsize_apply": True, "rightsize_report_dir": tmp_path, "rebalance_policy_file": tmp_path / "gone"}
+
+    run = lab.playbook("evenkeel.k8s.rightsize", extra_vars=variables)
+
+    assert run.returncode == 2
+    [failure] = json.loads((tmp_path / "localhost/rightsize.json").read_text())["failures"]
+    assert str(tmp_path / "gone") in failure
+    metrics = (tmp_path / "localhost/rightsize.prom").read_text()
+    assert 'evenkeel_last_run_success{dry_run="false",cluster="localhost",role="rightsize"} 0\n' in metrics
+    assert "evenkeel_last_success_timestamp_seconds" not in metrics

@@ -43,13 +43,15 @@ class Results:
     now: float = field(default_factory=time.time)
     drained: Sequence[Row] = ()  # the moves of a maintenance pass
     cordoned: Sequence[str] | None = None  # the nodes that the pass has not finished, if it got far enough to know
-    under_way: bool = False  # the pass has not ended, but is beginning a batch
+    under_way: bool = False  # the run has not ended, as when a pass begins a batch
 
     @classmethod
     def of_role(cls, role: str, variables: Row) -> Results:
         """Reads a host's variables, among which the role registers each step as `__<role>_<step>`."""
         steps = {name: variables.get(f"__{role}_{name}") for name in (*_STEPS, "finished", "drained", "cordoned")}
         run = {"check_mode": variables.get("ansible_check_mode"), "under_way": variables.get("__evenkeel_under_way")}
+        if role == "rightsize":
+            run["closing_failures"] = variables.get("__rebalance_summary", {}).get("failures")
         return cls.read({"role": role, **variables[f"__{role}_settings"], **steps, **run})
 
     @classmethod
@@ -60,6 +62,7 @@ class Results:
             return steps[name] if "summary" in steps.get(name, ()) else {}
 
         errors = [step.get("msg", _SOME_TASK_FAILED) for step in steps.values() if step.get("failed")]
+        errors += registered.get("closing_failures") or ()
         # A role with tasks that register nothing notes whether it got to its end.
         cut_short = registered.get("finished") is False and not registered.get("under_way")
         return cls(
@@ -73,7 +76,7 @@ class Results:
             rightsize=result("resized"),
             acts=bool(registered.get("apply") or registered.get("output_dir")),
             errors=errors or [_SOME_TASK_FAILED] * cut_short,
-            name=registered["host"],
+            name=registered.get("name", registered["host"]),
             check_mode=bool(registered.get("check_mode")),
             started=registered.get("started"),
             drained=registered.get("drained") or (),

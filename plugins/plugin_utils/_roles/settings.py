@@ -18,9 +18,13 @@ from .plans import read_plan
 _FAIL_ON = ("limit", "timeout", "busy", "paused", "unhealthy", "misplaced", *FAILURES, "unresolved", "held")
 # The most nodes that Kubernetes supports, so that a report shows each.
 _REPORT_ROWS = 5000
+_NO_INVENTORY = "localhost"
 
 
-def settings(given: Mapping[str, Any], role: str, host: str, tags: Collection[str] = ()) -> dict[str, Any]:
+def settings(given: Mapping[str, Any], role: str, host: object, tags: Collection[str] = ()) -> dict[str, Any]:
+    host, named = str(host).strip() or _NO_INVENTORY, given.get("cluster_name")
+    # Any other host is its cluster's name, so that two hosts never share their series or their folder.
+    name = str(named).strip() if host == _NO_INVENTORY and not blank(named) else host
     reporting = not blank(given["report_dir"])
     defaults = {
         "preview": False,
@@ -39,17 +43,22 @@ def settings(given: Mapping[str, Any], role: str, host: str, tags: Collection[st
     formats = _chosen(f"{role}_report_formats", given.get("report_formats"), offered)
     return {
         "host": host,
+        "name": name,
         "started": time.time(),
         **{name: _switch(f"{role}_{name}", given.get(name), on or name in tags) for name, on in defaults.items()},
         "fail_on": _chosen(f"{role}_fail_on", given.get("fail_on"), _FAIL_ON),
-        # A host may be named after an ARN or a URL.
-        "report_folder": f"{absolute(given['report_dir'])}/{quote(host, safe='')}" if reporting else "",
+        "report_folder": f"{absolute(given['report_dir'])}/{_folder_name(name)}" if reporting else "",
         "plan_file": on_controller(given["save_plan"]) if saving else "",
         "plan_options": _plan_options(given.get("approved_plan"), host),
         "report_files": file_names(role, formats or offered),
         "node_rows": {"max_rows": _REPORT_ROWS} if reporting or saving else {},
         **(_rightsizing(given) if role == "rightsize" else {}),
     }
+
+
+def _folder_name(name: str) -> str:
+    """A cluster may be named after an ARN or a URL."""
+    return name.replace(".", "%2E") if name in (".", "..") else quote(name, safe="")
 
 
 def _rightsizing(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,15 +19,14 @@ class Shared:
     """They are never put into a fact, where -v would show the Pushgateway's password."""
 
     pushgateway: Url | None
-    cluster_name: str
     history: int
 
     @classmethod
     def read(cls, value_of: Callable[[str], object]) -> Shared:
-        url, name, history = ("" if blank(value) else str(value).strip() for value in map(value_of, VARIABLES))
+        url, _, history = ("" if blank(value) else str(value).strip() for value in map(value_of, VARIABLES))
         if history and not re.fullmatch(r"[0-9]{1,4}", history):
             raise InputError(f"evenkeel_report_history must be a number of runs from 0 to 9999, not {history!r}.")
         pushgateway = Url.parse(url, "evenkeel_pushgateway") if url else None
         if pushgateway and (pushgateway.query or re.search(r"/metrics(/job\b|$)", pushgateway.text.partition("//")[2])):
             raise InputError("evenkeel_pushgateway must be the address alone, with no /metrics and no query.")
-        return cls(pushgateway, name, int(history or _HISTORY))
+        return cls(pushgateway, int(history or _HISTORY))

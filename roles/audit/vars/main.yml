@@ -19,5 +19,6 @@ __audit_options:
   sizing: "{{ audit_sizing }}"
 
 __audit_switches:
+  cluster_name: "{{ evenkeel_cluster_name | default('') }}"
   report_dir: "{{ audit_report_dir }}"
   report_formats: "{{ audit_report_formats }}"

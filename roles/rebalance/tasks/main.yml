@@ -59,6 +59,11 @@
       evenkeel.k8s.k8s_node_utilization:
       register: __rebalance_remeasured
 
+    - name: Deploy the descheduler, unless the job fails
+      tags: [descheduler]
+      when: __rebalance_settings.descheduler
+      ansible.builtin.include_tasks: descheduler.yml
+
     - name: Note that no task has failed
       tags: *any_step
       ansible.builtin.set_fact:
@@ -90,13 +95,3 @@
       when: __rebalance_summary.verdict is truthy
       ansible.builtin.fail:
         msg: "{{ __rebalance_summary.verdict }}"
-
-- name: Deploy the descheduler
-  tags: [descheduler]
-  when: __rebalance_settings.descheduler and not __rebalance_summary.verdict
-  ansible.builtin.include_role:
-    name: evenkeel.k8s.descheduler
-    apply:
-      tags: [descheduler]
-  vars:
-    descheduler_connection: "{{ rebalance_connection }}"

@@ -52,6 +52,7 @@ __rebalance_switches:
   check_mode: "{{ ansible_check_mode }}"
   save_plan: "{{ rebalance_save_plan }}"
   approved_plan: "{{ rebalance_approved_plan }}"
+  cluster_name: "{{ evenkeel_cluster_name | default('') }}"
   report_dir: "{{ rebalance_report_dir }}"
   report_formats: "{{ rebalance_report_formats }}"
 

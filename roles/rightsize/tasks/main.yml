@@ -6,6 +6,8 @@
     # A step that does not run must not show what it found when the role last ran.
     __rightsize_audited: {}
     __rightsize_resized: {}
+    __rightsize_finished: false
+    __rebalance_summary: {}
 
 - name: Check the spelling of the variables
   evenkeel.k8s.private_role:
@@ -23,31 +25,50 @@
     msg: Several hosts have the same rightsize_output_dir. Give each its own, such as by putting inventory_hostname in it.
 
 - name: Do the job
-  # Under the modules' own names, these add to the caller's defaults for the action group and do not replace them.
-  module_defaults:
-    evenkeel.k8s.k8s_qos_audit: >-
-      {{ rightsize_connection | combine([__rightsize_audit_options] | evenkeel.k8s.private_options) }}
-    evenkeel.k8s.k8s_rightsize: >-
-      {{ rightsize_connection | combine([__rightsize_options] | evenkeel.k8s.private_options) }}
   block:
-    - name: Audit the workloads
-      evenkeel.k8s.k8s_qos_audit:
-      register: __rightsize_audited
-
-    - name: Act on the suggestions
-      when: __rightsize_settings.apply or __rightsize_settings.output_dir is truthy
+    - name: Size the workloads
+      # Under the modules' own names, these add to the caller's defaults for the action group and do not replace them.
+      module_defaults:
+        evenkeel.k8s.k8s_qos_audit: >-
+          {{ rightsize_connection | combine([__rightsize_audit_options] | evenkeel.k8s.private_options) }}
+        evenkeel.k8s.k8s_rightsize: >-
+          {{ rightsize_connection | combine([__rightsize_options] | evenkeel.k8s.private_options) }}
       block:
-        - name: Show the suggestions
-          evenkeel.k8s.private_role:
-            step: summary
-            role: rightsize
+        - name: Audit the workloads
+          evenkeel.k8s.k8s_qos_audit:
+          register: __rightsize_audited
 
-        # Ansible prints the whole result of a failed task. So one that has a summary passes here, and fails at the end.
-        - name: Write or apply the patches
-          evenkeel.k8s.k8s_rightsize:
-            workloads: "{{ __rightsize_audited.workloads | selectattr('patch', 'defined') | selectattr('patch') | list }}"
-          register: __rightsize_resized
-          failed_when: __rightsize_resized.summary is undefined
+        - name: Act on the suggestions
+          when: __rightsize_settings.apply or __rightsize_settings.output_dir is truthy
+          block:
+            - name: Show the suggestions
+              evenkeel.k8s.private_role:
+                step: summary
+                role: rightsize
+              vars:
+                __evenkeel_under_way: true
+
+            # Ansible prints the whole result of a failed task. So one that has a summary passes here, and fails at the end.
+            - name: Write or apply the patches
+              evenkeel.k8s.k8s_rightsize:
+                workloads: >-
+                  {{ __rightsize_audited.workloads | selectattr('patch', 'defined') | selectattr('patch') | list }}
+              register: __rightsize_resized
+              failed_when: __rightsize_resized.summary is undefined
+
+    - name: Rebalance by the new requests
+      when: __rightsize_settings.apply and __rightsize_settings.rebalance and not __rightsize_resized.summary.stopped
+      ansible.builtin.include_role:
+        name: evenkeel.k8s.rebalance
+      vars:
+        rebalance_connection: "{{ rightsize_connection }}"
+        rebalance_namespaces: "{{ __rightsize_rebalance_scope.namespaces | default([]) }}"
+        rebalance_exclude_namespaces: "{{ __rightsize_rebalance_scope.exclude_namespaces | default([]) }}"
+        rebalance_lock_namespace: "{{ __rightsize_rebalance_scope.lock_namespace | default('') }}"
+
+    - name: Note that no task has failed
+      ansible.builtin.set_fact:
+        __rightsize_finished: true
 
   always:
     - name: Show and publish the result
@@ -66,13 +87,3 @@
       when: __rightsize_summary.verdict is truthy
       ansible.builtin.fail:
         msg: "{{ __rightsize_summary.verdict }}"
-
-- name: Rebalance by the new requests
-  when: __rightsize_settings.apply and __rightsize_settings.rebalance and not __rightsize_resized.summary.stopped
-  ansible.builtin.include_role:
-    name: evenkeel.k8s.rebalance
-  vars:
-    rebalance_connection: "{{ rightsize_connection }}"
-    rebalance_namespaces: "{{ __rightsize_rebalance_scope.namespaces | default([]) }}"
-    rebalance_exclude_namespaces: "{{ __rightsize_rebalance_scope.exclude_namespaces | default([]) }}"
-    rebalance_lock_namespace: "{{ __rightsize_rebalance_scope.lock_namespace | default('') }}"

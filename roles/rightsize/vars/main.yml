@@ -22,6 +22,7 @@ __rightsize_switches:
   rebalance: "{{ rightsize_rebalance }}"
   output_dir: "{{ rightsize_output_dir }}"
   snapshot: "{{ rightsize_snapshot }}"
+  cluster_name: "{{ evenkeel_cluster_name | default('') }}"
   report_dir: "{{ rightsize_report_dir }}"
   report_formats: "{{ rightsize_report_formats }}"
 

@@ -16,7 +16,7 @@ def shared(**given):
 
 
 def test_empty_text_stands_for_the_default_and_zero_does_not():
-    assert shared(pushgateway=" ", report_history="") == Shared(None, "", 30)
+    assert shared(pushgateway=" ", report_history="") == Shared(None, 30)
     assert shared(report_history=0).history == 0
 
 

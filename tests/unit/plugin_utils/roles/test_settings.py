@@ -136,3 +136,22 @@ def test_the_command_to_follow_a_run_names_its_cluster_but_no_secret():
     assert follow_command(lease).startswith("kubectl --kubeconfig '/etc/my config' --context prod -n ops get lease")
     for inline in ("users:\n- user: {token: hunter2}", '{"token":"hunter2"}', {"token": "hunter2"}):
         assert "hunter2" not in follow_command(lease | {"kubeconfig": inline})
+
+
+@pytest.mark.parametrize(
+    ("host", "named", "name", "folder"),
+    [
+        ("localhost", "", "localhost", "localhost"),
+        ("localhost", "prod", "prod", "prod"),
+        ("localhost", 2024, "2024", "2024"),
+        ("localhost", "..", "..", "%2E%2E"),
+        ("localhost", "../up", "../up", "..%2Fup"),
+        ("staging.example", "prod", "staging.example", "staging.example"),
+        (2024, None, "2024", "2024"),
+        (".", None, ".", "%2E"),
+    ],
+)
+def test_each_cluster_has_a_folder_of_its_own_inside_the_report_dir(host, named, name, folder):
+    read = settings({"report_dir": "/reports", "cluster_name": named}, "audit", host)
+
+    assert (Results.read(read | {"role": "audit"}).name, read["report_folder"]) == (name, f"/reports/{folder}")
