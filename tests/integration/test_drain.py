@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from plugins.module_utils._engine.drain.run import NodeJob
 from plugins.module_utils._engine.errors import InputError
 from tests.builder import Cluster
 from tests.integration.draining import cordoned, run_drain
@@ -125,3 +126,27 @@ def test_the_pods_that_stay_are_named(lab):
     ]
     assert planned["left_behind"] == done["left_behind"]
     assert "2 pods stayed behind: default/db-0 (pod_selectors leaves it out)" in done["msg"]
+
+
+@pytest.mark.parametrize("is_collected", [True, False])
+def test_an_agent_whose_owner_is_deleted_during_the_drain_gets_time_to_follow(lab, monkeypatch, is_collected):
+    """Rook removes its crash collector once the node has no other daemon, and the pod outlasts its owner a little."""
+    c = cluster()
+    c.daemonset("agent", on={"a": 1})
+    load(lab, c)
+    patience = NodeJob._patience
+
+    def remove_the_owner(line):
+        if line == "Cordoned a.":
+            lab.delete("/apis/apps/v1/namespaces/default/daemonsets/agent")
+
+    def collect_garbage(job, snapshot):
+        if is_collected:
+            lab.delete("/api/v1/namespaces/default/pods?labelSelector=app=agent")
+        return patience(job, snapshot) if is_collected else 0
+
+    monkeypatch.setattr(NodeJob, "_patience", collect_garbage)
+    result = run_drain(lab, "a", delete={"ignore_daemonsets": True}, progress=remove_the_owner)
+
+    assert [row["reason"] for row in result["blockers"]] == ([] if is_collected else ["no controller"]), result["msg"]
+    assert result["failed"] is not is_collected

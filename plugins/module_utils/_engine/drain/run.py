@@ -127,7 +127,8 @@ class NodeJob:
         if any(rule.honor_taints for pod in self._pods_left(snapshot) for rule in pod.spec.spread):
             observer.until(lambda: all(CORDON in snapshot.nodes[name].taints for name in self.rules.nodes), _TAINTING)
         self.run.move(planner)
-        if not self.run.plan.stopped and all(pod.terminating for pod in self._pods_left(snapshot)):
+        # An operator may remove its agent from an empty node. The pod outlasts its owner until it is collected.
+        if not self.run.plan.stopped and all(pod.terminating or pod.is_daemon for pod in self._pods_left(snapshot)):
             session.activity = "Waiting for the last pods to terminate"
             observer.until(lambda: not self._pods_left(snapshot), self._patience(snapshot))
             # A watch can hang without a sign, and the next task may reboot these nodes.
