@@ -12,9 +12,15 @@ def cut_the_power(lab, seconds_off):
     """A pass over these nodes."""
     selector = f"kubernetes.io/hostname in ({','.join(seconds_off)})"
     variables = {"maintenance_selector": selector, "maintenance_tasks": lab.power_cuts(seconds_off)}
+    before = boot_ids(lab)
     run = lab.playbook("evenkeel.k8s.maintenance", extra_vars=variables, timeout=840)
     assert run.returncode == 0, run.output
+    assert {name for name, boot in boot_ids(lab).items() if boot != before[name]} == set(seconds_off)
     assert not any(node["spec"].get("unschedulable") for node in lab.list("/api/v1/nodes"))
+
+
+def boot_ids(lab):
+    return {node["metadata"]["name"]: node["status"]["nodeInfo"]["bootID"] for node in lab.list("/api/v1/nodes")}
 
 
 def members(lab):

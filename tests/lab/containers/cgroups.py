@@ -1,5 +1,6 @@
 """The cgroups of the lab's machines, in version 1 or 2. The lab writes only to those that it has made."""
 
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,8 +88,15 @@ class Cgroup:
 
     def remove(self):
         """Waits until its processes have ended."""
-        for folder in self.folders:
-            wait_until(lambda folder=folder: _removed(folder), f"the processes in {folder} to end")
+
+        def is_removed():
+            # runc freezes a container for a moment. In version 1 a frozen process outlives SIGKILL, and keeps its
+            # folder in every hierarchy.
+            for folder in self.folders:
+                _thaw(folder)
+            return all(map(_removed, self.folders))
+
+        wait_until(is_removed, f"the processes in {self.folders[0]} to end")
 
 
 def _delegating(cgroup):
@@ -105,12 +113,16 @@ def _inherit_cpuset(folder):
             (folder / name).write_text((folder.parent / name).read_text())
 
 
+def _thaw(folder):
+    for child, _, files in os.walk(folder):
+        if "freezer.state" in files:
+            with contextlib.suppress(OSError):
+                Path(child, "freezer.state").write_text("THAWED")
+
+
 def _removed(folder):
     try:
         for child, _, _ in os.walk(folder, topdown=False):
-            # runc freezes a container for a moment, and in version 1 a frozen process outlives SIGKILL.
-            if (freezer := Path(child, "freezer.state")).exists():
-                freezer.write_text("THAWED")
             Path(child).rmdir()
     except OSError:
         return False
