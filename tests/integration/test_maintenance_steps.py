@@ -226,7 +226,12 @@ def test_a_pod_that_has_come_back_away_from_its_host_path_is_no_success_in_a_sec
     fails(step, "cordon", "a", saying="default/files now runs without...annotate node a evenkeel/before-maintenance-")
     assert "evenkeel/maintained" not in annotations(lab, "a")
 
+    checked = step("survey", "a", check=True)
+    assert checked["outlook"][0]["causes"] == ["not back from an earlier attempt"]
+    assert "default/files now runs without" in checked["advice"][1]
+
     lab.kubectl("annotate", "node", "a", "evenkeel/before-maintenance-")
+    assert "failed" not in step("survey", "a", check=True)
     step.up_to_the_tasks("a")
     assert step("finish", "a")["changed"]
 
@@ -271,6 +276,46 @@ def test_a_batch_leaves_its_load_balancers_and_the_label_of_others_stays(lab):
     resumed("finish", "a", "b")
 
     assert [labels(lab, node).get(NOT_BALANCED) for node in "ab"] == [None, ""]
+
+
+def test_a_batch_is_back_in_its_load_balancers_before_the_next_leaves_them(lab):
+    load(lab, cluster())
+    step = Steps(lab, load_balancer_delay=3)
+    for node, queue in (("a", [["b"]]), ("b", [])):
+        step.up_to_the_tasks(node)
+        step("finish", node, queue=queue)
+
+    waits = re.findall(r"Waiting 3s for the load balancers to ([^.]*)", " ".join(step.said))
+    assert waits == ["let go of a", "take back a", "let go of b"]
+
+
+def test_the_members_on_local_disks_get_a_batch_each(lab):
+    c = cluster()
+    c.node("d")
+    c.statefulset("db", on=EACH, claim="data", local=True)
+    load(lab, c)
+
+    checked = Steps(lab)("survey", *"abcd", check=True, batch_size=2)
+
+    assert (checked["batches"], checked.get("msg")) == ([["a", "d"], ["b"], ["c"]], None)
+    assert Steps(lab)("survey", *"abcd", batch_size=2)["batches"] == checked["batches"]
+
+
+def test_the_record_has_the_downtime_that_a_team_allows_and_that_an_earlier_attempt_began(lab):
+    c = cluster()
+    c.statefulset("db", on={"a": 1}, claim="data", local=True)
+    c.statefulset("cache", on={"a": 1})
+    c.statefulset("queue", on=EACH, claim="data", local=True)
+    c.namespace("default")["metadata"]["annotations"] = {"evenkeel/allow-downtime": "true"}
+    load(lab, c)
+    Steps(lab, pod_selectors=["app!=cache"]).drain("a")
+    wait_until(lambda: lab.api.answers("/api/v1/namespaces/default/pods/db-0"), "the replacement")
+
+    resumed = Steps(lab, pod_selectors=["app!=cache"])
+    resumed.up_to_the_tasks("a")
+
+    (record,) = resumed("finish", "a")["records"]
+    assert record["downtime"].keys() == {"default/StatefulSet/cache", "default/StatefulSet/db"}
 
 
 def test_no_batch_starts_while_an_alert_fires_or_prometheus_is_silent_but_one_under_way_goes_on(lab, monkeypatch):

@@ -79,7 +79,8 @@ argument_specs:
       maintenance_load_balancer_delay:
         description:
           - Unless this is 0, a batch has the label C(node.kubernetes.io/exclude-from-external-load-balancers) while it
-            is cordoned, and its drain starts this many seconds after it got that.
+            is cordoned, and its drain starts this many seconds after it got that. The next batch waits as long after
+            the label is off.
         type: int
         default: 0
         version_added: 2.0.0

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 from warnings import warn
 
@@ -13,23 +13,24 @@ from ..cluster.pod import Ref
 from ..cluster.snapshot import Snapshot
 from ..errors import ClusterError, EvenkeelWarning, InputError
 from ..live.cordon import cordon_patch, patch_node, read_nodes
-from ..planning.guards import Guards
 from ..results.misspellings import check_nodes, check_workloads, known_workloads, select_node_names
 from ..rules.groups import group_name
 from ..sources.listing import check_cluster, cluster_uid
 from ..wording import some
-from .forecast import stays_in_any_drain
+from .forecast import Cause, stays_in_any_drain
 from .gate import Gate
 from .lock import PassLock
-from .node_state import DONE, EXPECTED, MANAGER, Baseline, NodeState, metadata_patch
+from .node_state import DONE, EXPECTED, MANAGER, Baseline, NodeState, forget_command, metadata_patch
 from .options import MaintenanceOptions
 from .record import node_record
-from .recovery import count_members, observe, stopped
+from .recovery import count_members, down_since, missing_replacements, observe, stopped
 from .rehearsal import Rehearsal
 from .report import check_result, refusal_of
 from .waits import Waits, read_groups
 
 Row = dict[str, Any]
+
+_NOT_BACK = "not back from an earlier attempt"
 
 
 def maintenance(
@@ -71,8 +72,7 @@ class _Steps:
         """Checks the drain, waits until the pods that will stay could go down, and only then cordons."""
         began, meanwhile = self._api.clock.now(), "This batch was not drained."
         snapshot, nodes = self._read()
-        uncordoned = {name: node.before for name, node in nodes.items() if not snapshot.nodes[name].cordoned}
-        self._waits.until_replaced({name: before for name, before in uncordoned.items() if before})
+        self._waits.until_replaced(_uncordoned_but_not_done(snapshot, nodes))
         # Nodes whose tasks have begun may be the very cause of an alert.
         if not all(snapshot.nodes[name].in_maintenance for name in nodes):
             self._waits.until_quiet(self._options.alerts, meanwhile)
@@ -85,9 +85,7 @@ class _Steps:
         self._lock.confirm()
         snapshot = read_groups(self._api)
         result = self._write({name: self._cordon_patch(snapshot, name, node) for name, node in self._read()[1].items()})
-        if delay := self._options.load_balancer_delay:
-            self._progress(f"Waiting {delay}s for the load balancers to let go of {some(self._names)}.")
-            self._api.clock.sleep(delay)
+        delay = self._wait_for_load_balancers("let go of")
         awaited = [move.pod for move in found.moves if move.waits_for]
         waits = {name: [str(pod) for pod in awaited if pod.node == name] for name in self._names}
         notes = {"began": began, "waits": waits, "waited": self._waits.waited + delay}
@@ -113,11 +111,12 @@ class _Steps:
             for ref in sorted(before.broken)
         ]
         patches = {name: metadata_patch({BEFORE: str(before), EXPECTED: None}) for name, before in seen.items()}
-        strict = Gate(snapshot, Guards(min_ready_seconds=self._guards.min_ready_seconds), lambda pod: True)
+        gate, now = Gate(snapshot, self._guards, lambda pod: True), self._api.clock.now()
+        down = {name: dict.fromkeys(sorted(gate.going_down([name])), now) for name in seen}
         notes = {
             **self._options.notes,
-            "down": {name: sorted(strict.lacking_consent([name])) for name in seen},
-            "gated": self._api.clock.now(),
+            "down": {name: down[name] | self._left_down(snapshot, before) for name, before in seen.items()},
+            "gated": now,
             "waited": self._options.notes.get("waited", 0) + self._waits.waited,
         }
         before = {name: str(each) for name, each in seen.items()}
@@ -134,12 +133,15 @@ class _Steps:
         labels = {name: node.rejoin_load_balancers() for name, node in nodes.items()}
         self._write({name: metadata_patch({}, ours) for name, ours in labels.items() if ours})
         self._waits.until_replaced(before)
+        back = self._api.clock.now()
+        # The next batch may hold the only other nodes that the load balancers have.
+        delay = self._wait_for_load_balancers("take back") if self._options.queue else 0
         done = {DONE: self._pass.mark(self._api.clock.now()), BEFORE: None}
         result = self._write({name: metadata_patch(n.release_to_autoscalers() | done) for name, n in nodes.items()})
         theirs = sorted(_cordoned_by_others(snapshot, nodes))
         moves, notes, now = self._options.moves, self._options.notes, self._api.clock.now()
         return result | {
-            "records": [node_record(name, moves, notes, self._waits.waited, now) for name in self._names],
+            "records": [node_record(name, moves, notes, self._waits.waited + delay, back, now) for name in self._names],
             "queue": self._requeue(),
             "warnings": [f"{name} stays cordoned, since somebody else cordoned it." for name in theirs],
         }
@@ -182,6 +184,18 @@ class _Steps:
         marks |= {EXPECTED: str(Baseline.of_groups(members)), BEFORE: None}
         return metadata_patch(marks, labels) | cordon_patch(cordoned=True)
 
+    def _wait_for_load_balancers(self, to: str) -> int:
+        """Returns the seconds."""
+        if delay := self._options.load_balancer_delay:
+            self._progress(f"Waiting {delay}s for the load balancers to {to} {some(self._names)}.")
+            self._api.clock.sleep(delay)
+        return delay
+
+    def _left_down(self, snapshot: Snapshot, before: Baseline) -> dict[str, float]:
+        """By an earlier attempt. Of the pods that this drain has stopped, its moves tell whether that is downtime."""
+        moved = {f"{move['namespace']}/{move['workload']}" for move in self._options.moves}
+        return {name: since for name, since in down_since(snapshot, before).items() if name not in moved}
+
     def _has_left(self, workload: Ref) -> bool:
         """Whether the drain has seen a pod of it to its end. An operator need not replace it as it was."""
         ended = (move for move in self._options.moves if move["outcome"] in ("moved", "removed"))
@@ -192,7 +206,9 @@ class _Steps:
         finished = self._pass.finished(nodes, self._api.clock.now())
         todo = [name for name in nodes if name not in finished]
         begun = [name for name in todo if nodes[name].is_begun]
-        batches = self._gate(snapshot).queue(todo, begun, self._options.batch_size)
+        size = self._options.batch_size
+        stopping = Rehearsal(self._api, self._options).without_another_place(todo) if size > 1 else set()
+        batches = self._gate(snapshot, stopping).queue(todo, begun, size)
         abandoned = {name: nodes[name] for name in todo if nodes[name].is_done_without_an_id and not self._pass.id}
         if abandoned:
             self._progress(
@@ -208,8 +224,20 @@ class _Steps:
         }
 
     def _check(self, batches: list[list[str]]) -> Row:
-        rehearsal, theirs = Rehearsal(self._api, self._options), _cordoned_by_others(*self._read())
-        forecasts = [rehearsal.forecast(batch, theirs) for batch in batches]
+        rehearsal, (snapshot, nodes) = Rehearsal(self._api, self._options), self._read()
+        theirs, not_done = _cordoned_by_others(snapshot, nodes), _uncordoned_but_not_done(snapshot, nodes)
+        forecasts = []
+        for batch in batches:
+            found = rehearsal.forecast(batch, theirs)
+            missing = [
+                Cause(_NOT_BACK, f"Mend it. {forget_command(name)}", detail)
+                for name in batch
+                if name in not_done
+                for detail in missing_replacements(
+                    rehearsal.snapshot, name, not_done[name], self._guards.min_ready_seconds
+                )
+            ]
+            forecasts.append(replace(found, blockers=missing + found.blockers))
         rehearsal.foresee_rights(forecasts)
         result = check_result(forecasts, self._options.alerts.causes(), self._guards.allow_downtime_for)
         return result | {"warnings": rehearsal.warnings}
@@ -230,8 +258,10 @@ class _Steps:
         marked = [name for name, node in nodes.items() if node.is_done_without_an_id]
         return self._write(dict.fromkeys(marked, metadata_patch({DONE: None})))
 
-    def _gate(self, snapshot: Snapshot) -> Gate:
-        return Gate(snapshot, self._guards, partial(stays_in_any_drain, self._options.drain_rules))
+    def _gate(self, snapshot: Snapshot, stopping: Collection[str] = ()) -> Gate:
+        """`stopping` holds the uids of further pods that go down with their nodes."""
+        rules = self._options.drain_rules
+        return Gate(snapshot, self._guards, lambda pod: pod.uid in stopping or stays_in_any_drain(rules, pod))
 
     def _read(self) -> tuple[Snapshot, dict[str, NodeState]]:
         """Without the nodes that have been deleted meanwhile. A drain or a wait fails on those, and names them."""
@@ -242,6 +272,12 @@ class _Steps:
         for name, patch in () if self._check_mode else patches.items():
             patch_node(self._api, name, patch, MANAGER)
         return {"changed": bool(patches)}
+
+
+def _uncordoned_but_not_done(snapshot: Snapshot, nodes: Mapping[str, NodeState]) -> dict[str, Baseline]:
+    """Each with what has to come back before a pass may go on."""
+    uncordoned = {name: node.before for name, node in nodes.items() if not snapshot.nodes[name].cordoned}
+    return {name: before for name, before in uncordoned.items() if before}
 
 
 def _cordoned_by_others(snapshot: Snapshot, nodes: Mapping[str, NodeState]) -> set[str]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..cluster.pod import Pod
-from ..drain.plan import ask_for_consent, check_drain, drain_guards, drain_policy
+from ..drain.plan import ask_for_consent, assume_cordoned, check_drain, drain_guards, drain_policy
+from ..methods.stop import Stop
 from ..planning.guards import Guards
 from ..planning.moves import Move
 from ..planning.planner import Planner
@@ -64,8 +65,7 @@ def _ends_by_itself(obstacle: Refusal) -> bool:
 def forecast(planner: Planner, rules: DrainRules, guards: Guards, nodes: list[str], patience: float = 0) -> Forecast:
     """`planner` lends what it knows of the cluster, and is left as it was. `patience` is the gate's."""
     rules = replace(rules, nodes=frozenset(nodes))
-    draining = drain_guards(rules, guards)
-    planner = planner.fresh(drain_policy(rules, draining), draining)
+    planner = _draining(planner, rules, guards)
     plan, found = check_drain(planner, rules)
     consent, found = ask_for_consent(planner, rules, found, lambda: None)
     blockers = [Cause.of(refusal, f"{pod} on {pod.node}: ") for pod, refusal in found]
@@ -77,6 +77,23 @@ def forecast(planner: Planner, rules: DrainRules, guards: Guards, nodes: list[st
     gate = Gate(planner.snapshot, guards, stays, patience)
     needed = {*consent, *gate.lacking_consent(nodes)} - guards.allow_downtime_for
     return Forecast(nodes, plan.moves, stays, blockers, gate.obstacles(nodes), needed)
+
+
+def without_another_place(planner: Planner, rules: DrainRules, guards: Guards, nodes: Iterable[str]) -> set[str]:
+    """The uids of the pods that would be down for as long as their node, even if that were drained alone."""
+    snapshot, found = planner.snapshot, set[str]()
+    for name in nodes:
+        with snapshot.transaction():
+            assume_cordoned(snapshot, [name])
+            alone = _draining(planner, replace(rules, nodes=frozenset([name])), guards)
+            stop = Stop(alone.strategies[0].disruption)
+            found.update(pod.uid for pod in list(snapshot.nodes[name].pods.values()) if not stop.obstacle(pod))
+    return found
+
+
+def _draining(planner: Planner, rules: DrainRules, guards: Guards) -> Planner:
+    draining = drain_guards(rules, guards)
+    return planner.fresh(drain_policy(rules, draining), draining)
 
 
 def stays_in_any_drain(rules: DrainRules, pod: Pod) -> bool:

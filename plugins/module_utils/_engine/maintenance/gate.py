@@ -63,6 +63,16 @@ class Gate:
         names = {full_name(self._snapshot.workload_ref(pod)) for pod in self._going(nodes)}
         return {name for name in names if is_in_the_way(names - {name})} if is_in_the_way(set()) else set()
 
+    def going_down(self, nodes: Collection[str]) -> set[str]:
+        """The workloads that have downtime or lose their work with these nodes, whoever has consented to that."""
+        snapshot, going = self._snapshot, self._going(nodes)
+        judge = GoingDown(snapshot, self._guards.min_ready_seconds, lambda pod: False)
+        lost = [pod for pod in filter(self._is_a_teams, going) if pod.spec.runs_once or mark_on(pod, snapshot.now)]
+        for group in judge.groups_of(going):
+            if any(refusal.reason.needs_consent for refusal in judge.refusals([group], going, nodes)):
+                lost += group.among(going)
+        return {full_name(snapshot.workload_ref(pod)) for pod in lost}
+
     def has_to_wait(self, node: str) -> bool:
         """For a Job or a team's window, whether the pod stays or not. An operator would wait for our cordon in turn."""
         pods = (pod for pod in self._snapshot.nodes[node].pods.values() if pod.active and self._is_a_teams(pod))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,12 +11,15 @@ from ..cluster.times import parse_time
 Row = Mapping[str, Any]
 
 
-def node_record(name: str, moves: Sequence[Row], notes: Row, waited: float, now: float) -> dict[str, Any]:
-    """`moves` are the drain's, and `notes` is what the steps `cordon` and `gate` have handed on."""
+def node_record(name: str, moves: Sequence[Row], notes: Row, waited: float, back: float, now: float) -> Row:
+    """`moves` are the drain's, and `notes` is what the steps `cordon` and `gate` have handed on.
+
+    `back` is when all that had gone down was seen to be available again.
+    """
     own = [move for move in moves if move["from_node"] == name]
     downtime: dict[str, float] = {}
-    for workload, seconds in _downtimes(own, notes["down"].get(name, ()), notes["gated"], now):
-        downtime[workload] = max(downtime.get(workload, 0), round(seconds))
+    for workload, seconds in _downtimes(own, notes["down"].get(name, {}), notes["gated"], back):
+        downtime[workload] = max(downtime.get(workload, 0), math.ceil(seconds))
     stopped = sum(move["outcome"] == "stopped" for move in own)
     return {
         "node": name,
@@ -28,9 +32,9 @@ def node_record(name: str, moves: Sequence[Row], notes: Row, waited: float, now:
     }
 
 
-def _downtimes(moves: Sequence[Row], stayed: Sequence[str], gated: float, now: float) -> Iterator[tuple[str, float]]:
+def _downtimes(moves: Sequence[Row], down_since: Row, gated: float, now: float) -> Iterator[tuple[str, float]]:
     """Each is an upper bound: it ends when the pass has seen the pod available."""
-    yield from ((workload, now - gated) for workload in stayed)
+    yield from ((workload, now - since) for workload, since in down_since.items())
     for move in moves:
         if move["downtime"]:
             back = now if move["outcome"] == "stopped" else parse_time(move["finished_at"]) or now

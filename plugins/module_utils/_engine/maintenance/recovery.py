@@ -11,6 +11,7 @@ from ..cluster.node import Node
 from ..cluster.pod import Pod, Ref
 from ..cluster.snapshot import Snapshot
 from ..cluster.workload import KNOWN_OWNERS
+from ..planning.guards import full_name
 from ..rules.data import host_path_losses
 from ..rules.groups import STATIC_POD, Groups, group_name
 from ..rules.health import is_stuck, is_up
@@ -71,6 +72,16 @@ def observe(
         awaited |= {ref: max(members, gone.get(ref, 0)) for ref, members in earlier.awaited.items()}
         with_data |= earlier.with_data
     return Baseline(node.boot_id, starts, broken, awaited, with_data)
+
+
+def down_since(snapshot: Snapshot, before: Baseline) -> dict[str, float]:
+    """The awaited workloads that have no pod at work, each with when that began, perhaps in an earlier attempt."""
+    found = {}
+    for ref, members in before.awaited.items():
+        pods = list(workload.pods) if (workload := snapshot.workload_named(ref)) else []
+        if members and pods and not any(pod.serving for pod in pods):
+            found[full_name(ref)] = max(pod.ready_changed or pod.created or snapshot.now for pod in pods)
+    return found
 
 
 def missing_on_node(snapshot: Snapshot, name: str, before: Baseline, min_ready: float | None) -> Iterator[str]:

@@ -13,7 +13,7 @@ from ..live.lease import PAUSED
 from ..live.rights import Right, rights_to_evict
 from ..planning.planner import Planner
 from ..run.run import Run
-from .forecast import Cause, Forecast, forecast
+from .forecast import Cause, Forecast, forecast, without_another_place
 from .options import MaintenanceOptions
 
 _NO_RETURN = "cordoned by somebody else", "Uncordon the node. A pass takes off only its own cordons."
@@ -47,6 +47,9 @@ class Rehearsal:
         if (session := self._run.session) and session.lease.paused:
             more.append(Cause("paused", "Take the annotation off.", f"{session.lease} has the annotation {PAUSED}"))
         return replace(found, blockers=found.blockers + more)
+
+    def without_another_place(self, nodes: list[str]) -> set[str]:
+        return without_another_place(self._planner, self._options.drain_rules, self._options.guards, nodes)
 
     def foresee_rights(self, forecasts: Iterable[Forecast]) -> None:
         """Adds warnings of what these credentials would not be allowed to do."""
