@@ -29,6 +29,21 @@ def test_it_takes_the_fewest_moves(on, skew, moves):
     assert (len(result.moves), result.unresolved) == (moves, [])
 
 
+def test_under_one_constraint_of_many_apps_the_least_important_pods_go_from_every_full_node():
+    c = Cluster()
+    c.nodes("a", "b", "c", "empty", cpu="64")
+    shared = spread("", HOSTNAME, 2, labelSelector={"matchLabels": {"tier": "shared"}})
+    for number in range(8):
+        priority = 100 if number < 5 else None
+        c.deployment(f"app{number}", dict.fromkeys("abc", 1), spec=shared, labels={"tier": "shared"}, priority=priority)
+
+    result = plan(c, SPREAD)
+
+    assert (len(result.moves), result.unresolved) == (5, [])
+    assert sorted(Counter(move.pod.node for move in result.moves).values()) == [1, 2, 2]
+    assert {move.pod.spec.priority for move in result.moves} == {0}
+
+
 def test_a_full_zone_stops_it():
     c = zones(cpu="100m")
     c.deployment("web", on={"a": 4, "b": 4, "c": 1}, spec=spread("web"))

@@ -27,6 +27,7 @@ STEADY_SECONDS = 180.0
 _NODE_AGENTS = frozenset({"rook-ceph-crashcollector", "rook-ceph-exporter"})
 # The kubelet's back-off has added up to more than that by this many restarts.
 _CRASH_LOOP_RESTARTS = 5
+_FINISHED = ("Succeeded", "Failed")
 
 
 class Ref(NamedTuple):
@@ -112,11 +113,11 @@ class Pod:
 
     @property
     def finished(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
+        return self.phase in _FINISHED
 
     @property
     def active(self) -> bool:
-        return not self.terminating and not self.finished
+        return not self.terminating and self.phase not in _FINISHED
 
     @property
     def serving(self) -> bool:
@@ -125,7 +126,10 @@ class Pod:
     @property
     def ready_changed(self) -> float | None:
         """When it last became Ready or unready."""
-        return next((parse_time(since) for kind, _, _, since in self.conditions if kind == "Ready"), None)
+        for condition in self.conditions:
+            if condition[0] == "Ready":
+                return parse_time(condition[3])
+        return None
 
     def is_available(self, now: float, min_ready: float) -> bool:
         return self.serving and (not min_ready or now - (self.ready_changed or 0) >= min_ready)

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import dataclass, field, fields
 from functools import reduce
+from heapq import heappop, heappush
 from operator import or_
 
 from ..cluster.budget import Budget
@@ -46,7 +47,8 @@ class Ledger:
     _drawing: Counter[tuple[str, str]] = field(default_factory=Counter)  # the unsettled moves under each budget
     _full_at: dict[Pace, float] = field(default_factory=dict)  # when each rate limit has all its tokens again
     # By uid, the pods that were Ready but not yet available: how each looked, and when it will be if it stays so.
-    _young: dict[str, tuple[Hashable, float]] = field(default_factory=dict)
+    _young: dict[str, tuple[Pod, float]] = field(default_factory=dict)
+    _available_at: list[float] = field(default_factory=list)  # a heap of those times
 
     def copy(self) -> Ledger:
         return Ledger(*(copy(getattr(self, each.name)) for each in fields(self)))
@@ -156,17 +158,23 @@ class Ledger:
 
         The run waits for each pod only once, so the answer is infinite if the pod has faltered since.
         """
-        state = pod.ready_changed, pod.restarts
-        then, available_at = self._young.setdefault(pod.uid, (state, self.now + seconds))
-        return self._until(available_at) if state == then else math.inf
+        if pod.uid not in self._young:
+            self._young[pod.uid] = pod, self.now + seconds
+            heappush(self._available_at, self.now + seconds)
+        then, available_at = self._young[pod.uid]
+        if then is not pod and (then.ready_changed, then.restarts) != (pod.ready_changed, pod.restarts):
+            return math.inf
+        return self._until(available_at)
 
     @property
     def shortest_wait(self) -> float:
         """The seconds until time alone changes something: a rate limit has a token, or a young pod is available."""
-        return min([self.next_token, *filter(None, (self._until(at) for _, at in self._young.values()))])
+        while self._available_at and not self._until(self._available_at[0]):
+            heappop(self._available_at)
+        return min([self.next_token, *map(self._until, self._available_at[:1])])
 
     def _until(self, moment: float) -> float:
-        return round(max(moment - self.now, 0), 6)
+        return round(moment - self.now, 6) if moment > self.now else 0
 
     @property
     def busy(self) -> bool:

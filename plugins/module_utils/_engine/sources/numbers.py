@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ..cluster.budget import Budget
 from ..cluster.decoding import Object
@@ -19,17 +20,27 @@ _Numbers = Iterator[tuple[str, int, range]]  # Each field's name, its value, and
 
 def impossible_number(item: Object) -> str | None:
     """What is wrong with the first one, if there is any."""
-    for field, number, allowed in _numbers(item):
+    if isinstance(item, Pod):
+        restarts = (("restartCount", status.restarts, _COUNT) for status in item.statuses)
+        return _impossible_in_spec(item.spec) or (_first_impossible(restarts) if item.statuses else None)
+    return _first_impossible(_numbers(item))
+
+
+@lru_cache(maxsize=1)
+def _impossible_in_spec(spec: PodSpec) -> str | None:
+    """Replicas share their spec, and mostly follow each other."""
+    return _first_impossible(_of_spec(spec))
+
+
+def _first_impossible(numbers: _Numbers) -> str | None:
+    for field, number, allowed in numbers:
         if number not in allowed:
             return f"its {field} must be from {allowed[0]:,} to {allowed[-1]:,}"
     return None
 
 
 def _numbers(item: Object) -> _Numbers:
-    if isinstance(item, Pod):
-        yield from _of_spec(item.spec)
-        yield from (("restartCount", status.restarts, _COUNT) for status in item.statuses)
-    elif isinstance(item, Controller):
+    if isinstance(item, Controller):
         yield "replicas", item.replicas or 0, _COUNT
         yield "readyReplicas", item.ready, _COUNT
         yield "desiredNumberScheduled", item.daemons, _COUNT

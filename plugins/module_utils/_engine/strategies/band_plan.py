@@ -48,25 +48,25 @@ class BandPlan:
         self._outside: int | None = None  # how many nodes those steps leave outside the band
         self._reaches: dict[str, Reach] = {}
         self._is_current = False
-        self._started: list[Pod] = []  # in this round
+        self._started: set[str] = set()  # uids, in this round
 
     def is_for(self, survey: Survey) -> bool:
         """Whether the pool still has the same nodes."""
         return {id(node) for node in survey.members} == set(map(id, self._nodes))
 
     def begin_round(self, survey: Survey) -> None:
-        self._survey, self._is_current, self._started = survey, False, []
+        self._survey, self._is_current, self._started = survey, False, set()
 
     def note(self, started: Pod, refused: list[Pod]) -> None:
         """A move is about to start, after these moves of the plan were refused."""
         self._refused.update(pod.uid for pod in refused)
-        self._started.append(started)
+        self._started.add(started.uid)
         self._is_current = False
 
     def is_worth_waiting_for(self, node: Node) -> bool:
         """Whether it has moves for the node that must follow others, and a further round is sure to come."""
         number, pods = self._numbers[node.name], self._context.snapshot.pods
-        has_moved = any(pod.uid not in pods or pods[pod.uid].terminating for pod in self._started)
+        has_moved = any(uid not in pods or pods[uid].terminating for uid in self._started)
         return has_moved and any(number in (step.pod.node, step.target) for step in self._steps)
 
     def due(self, node: Node) -> Iterator[Intent]:
@@ -112,8 +112,7 @@ class BandPlan:
 
     def _is_there(self, candidate: Candidate) -> bool:
         pod = self._nodes[candidate.node].pods.get(candidate.uid)
-        is_started = any(candidate.uid == started.uid for started in self._started)
-        return bool(pod and not pod.terminating and not is_started and pod.uid not in self._refused)
+        return bool(pod and not pod.terminating and pod.uid not in self._started and pod.uid not in self._refused)
 
     def _limits(self, node: Node, resource: str) -> Limits:
         survey, whole = self._survey, node.allocatable.get(resource, 0)

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from random import Random
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _POINTS_PER_MOVE = 10.0  # a node that stays outside is this much closer for a m
 _NOISE = 0.5
 _TEMPERATURE = 0.25  # in moves
 _TRIALS_PER_MOVE = 15
+_MOST_COMPARED = 6  # of the nodes below the band, for the pods of one above it
 
 
 class Limits(NamedTuple):
@@ -171,6 +173,8 @@ class BandSearch:
         cpu, memory = self._nodes[node]
         if self._cpu[node] > cpu.over or self._memory[node] > memory.over:
             under = [other for other, gap in enumerate(self._gaps) if gap and other != node and self._is_under(other)]
+            if len(under) > _MOST_COMPARED:
+                under = nlargest(_MOST_COMPARED, under, key=self._gaps.__getitem__)
             over_cpu, over_memory = self._cpu[node] > cpu.over, self._memory[node] > memory.over
             for pod in self._pods[node]:
                 if pod not in self._steps and ((over_cpu and pod.cpu) or (over_memory and pod.memory)):

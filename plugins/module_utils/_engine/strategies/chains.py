@@ -247,6 +247,8 @@ class ChainSearch:
                 if len(clashing) <= spare:
                     yield clashing[0], task.way
             return
+        if self._wants_longer and _fewest_to_leave(new, node) > spare:
+            return
         short = _lacking(new, node)
         residents = sorted(node.pods.values(), key=self._eviction_order) if task.way is None else task.way
         way = tuple(p for p in residents if not short.keys().isdisjoint(p.spec.requests) and self._is_free(p))

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
 from typing import Self
 
 from ..cluster.constraints import Spread
 from ..cluster.nodeset import NodeSet
 from ..cluster.pod import Pod
+from ..cluster.snapshot import Snapshot
 from ..config.fields import Fields
 from ..scheduler.spread import Skew
-from .base import Binds, Destinations, Problem, Remedy, Strategy, Veto
+from ..scheduler.tiers import tally
+from .base import Binds, Destinations, Problem, Rank, Remedy, Strategy, Veto
 
 
 @dataclass(kw_only=True)
@@ -62,6 +67,25 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy):
         return "every spread constraint is met"
 
 
+class _Candidates:
+    """Pods of one standing, in the order of their names."""
+
+    def __init__(self, snapshot: Snapshot, pods: list[Pod]) -> None:
+        self._snapshot = snapshot
+        self._node_of = {pod.uid: snapshot.nodes[pod.node].bit for pod in sorted(pods, key=lambda pod: pod.name)}
+        self._nodes = reduce(or_, self._node_of.values())
+        self._gone: set[str] = set()
+
+    def on(self, nodes: NodeSet) -> Iterator[Pod]:
+        while self._gone:
+            del self._node_of[self._gone.pop()]
+        for uid, node in self._node_of.items() if nodes & self._nodes else ():
+            if not (pod := self._snapshot.pods.get(uid)):
+                self._gone.add(uid)
+            elif node & nodes and not pod.terminating:
+                yield pod
+
+
 class _Uneven(Problem):
     strategy: RemovePodsViolatingTopologySpreadConstraint
 
@@ -92,16 +116,27 @@ class _Uneven(Problem):
         )
 
     def remedies(self) -> Iterator[Remedy]:
-        skew, skews, standing = self._skew(), self.strategy.skews(self._example), self.strategy.context.standing
-        ranked = [
-            # Of the pods in the fullest domain, take one that does the most for the other constraints too.
-            Remedy((pod,), (-height, *standing(pod), pod.ready, -sum(self._height(other, pod) for other in skews)))
-            for pod in self._snapshot.placed.select(self._example.namespace, self._constraint.selector)
-            if not pod.terminating
-            and (height := self._height(skew, pod)) > self._constraint.max_skew
-            and self._constraint in self._snapshot.replacement_spec(pod).spread
-        ]
-        return iter(sorted(ranked, key=lambda remedy: (remedy.rank, remedy.pods[0].name)))
+        """From the fullest domain, by standing, and then a pod that does the most for the other constraints too."""
+        skew, skews = self._skew(), self.strategy.skews(self._example)
+        levels = ((held - each.minimum, nodes & each.nodes) for each in skews for held, nodes in each.by_count.items())
+        heights = tally(skew.nodes, levels)
+        for count, domains in sorted(skew.by_count.items(), reverse=True):
+            if count - skew.minimum <= self._constraint.max_skew:
+                return
+            for standing, candidates in self._candidates:
+                for height, nodes in sorted(heights.items(), reverse=True):
+                    for pod in candidates.on(domains & nodes):
+                        yield Remedy((pod,), (skew.minimum - count, *standing, -height))
+
+    @cached_property
+    def _candidates(self) -> list[tuple[Rank, _Candidates]]:
+        """One constraint may cover thousands of pods, so they are sorted once. Later ones wait for the next round."""
+        snapshot, standing = self._snapshot, self.strategy.context.standing
+        groups: defaultdict[Rank, list[Pod]] = defaultdict(list)
+        for pod in snapshot.placed.select(self._example.namespace, self._constraint.selector):
+            if self._constraint in snapshot.replacement_spec(pod).spread:
+                groups[*standing(pod), pod.ready].append(pod)
+        return [(rank, _Candidates(snapshot, groups[rank])) for rank in sorted(groups)]
 
     def destinations(self, old: Pod, new: Pod) -> Destinations:
         skew = self._skew()
