@@ -65,7 +65,7 @@ def test_a_run_outlasts_a_restart_of_the_api_server(lab):
         # Otherwise its watch of the nodes may come back last, and it places a pod before it has seen our taint.
         lab.restart_scheduler()
 
-    proxy.on("PATCH", "/events").before(restart)
+    proxy.on(*EVICTION, skip=1).before(restart)
 
     done = attempt(lab, proxy, api={"pauses": [0.25] * 800, "patience": 200}, speed=0.5)
 
@@ -123,7 +123,7 @@ def test_watches_that_hang_in_the_middle_of_a_move_are_replaced(lab):
 
 def test_the_api_server_goes_away_for_good_after_an_eviction(lab):
     proxy = load(lab)
-    proxy.on("POST", "/events").before(lambda call: proxy.on(".*", NOT_A_WATCH, times=None).drop())
+    proxy.on(*EVICTION).after(lambda call: proxy.on(".*", NOT_A_WATCH, times=None).drop())
 
     done = attempt(lab, proxy, api={"pauses": [0.01] * 2}, judged=False)
 

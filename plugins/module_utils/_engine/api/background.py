@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_MOST_AT_ONCE = 12
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -21,3 +23,15 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def at_once(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """For requests that do not depend on each other. It lets them all end, and then raises the first one's error."""
+    slots = threading.Semaphore(_MOST_AT_ONCE)
+    futures = []
+    for job in jobs:
+        slots.acquire()
+        futures.append(future := in_background(job))
+        future.add_done_callback(lambda _: slots.release())
+    wait(futures)
+    return [future.result() for future in futures]

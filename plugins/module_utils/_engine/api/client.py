@@ -63,6 +63,7 @@ class Api:
     watch_timeout: float = 60.0
     page_size: int = 500
     clock: Clock = field(default_factory=Clock)
+    quickest: float = math.inf  # The least time that an answer has taken, which tells how far away the server is.
 
     @property
     def server(self) -> str:
@@ -104,6 +105,7 @@ class Api:
         again = retry and retries(self.pauses, self.patience, self.clock)
         asked_at = time.monotonic()
         with self.transport.exchange(method, _target(path, query), headers, data, self.timeout, retries=again) as reply:
+            self.quickest = min(self.quickest, time.monotonic() - asked_at)
             # A 5xx answer may come from a load balancer, with a clock of its own.
             if reply.status < 500:
                 self.clock.server_time.correct(reply.headers.get("Date", ""), asked_at)

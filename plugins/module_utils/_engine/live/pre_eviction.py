@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from functools import partial
 from typing import Any
 
+from ..api.background import at_once
 from ..api.client import Api, Json
 from ..api.resources import RESOURCES
 from ..cluster.decoding import Decoder
@@ -39,17 +41,29 @@ class PreEvictionCheck:
         """
         pod, snapshot = move.pod, self._snapshot
         others = (p for p in snapshot.workload(pod).pods if p.uid != pod.uid and p.serving and p.uid not in evicted)
+        own = Ref(pod.namespace, "Pod", pod.name)
+        # What is read, with its key and its place in the snapshot.
+        seen: dict[Ref, tuple[object, Container[Any]]] = {own: (pod.uid, snapshot.pods)}
         if sibling := next(others, None):
-            self._confirm(Ref(sibling.namespace, "Pod", sibling.name), sibling.uid, snapshot.pods)
-        for ref in dict.fromkeys([move.workload, pod.owner.ref] if pod.owner else []):
-            if ref in snapshot.controllers:
-                self._confirm(ref, ref, snapshot.controllers)
+            seen[Ref(sibling.namespace, "Pod", sibling.name)] = sibling.uid, snapshot.pods
+        owners = [move.workload, pod.owner.ref] if pod.owner else []
+        seen |= {ref: (ref, snapshot.controllers) for ref in owners if ref in snapshot.controllers}
+        listing: list[Callable[[], Json | None]] = []
         if node := move.placement.node:
-            self._confirm(Ref("", "Node", node), node, snapshot.nodes)
-            self._observer.expect_pods_on(self._api, node)
-        raw = self._confirm(Ref(pod.namespace, "Pod", pod.name), pod.uid, snapshot.pods)
-        self._observer.insist(lambda: self._disagreement(move, evicted))
-        return version_of(raw)
+            seen[Ref("", "Node", node)] = node, snapshot.nodes
+            listing.append(partial(self._observer.expect_pods_on, self._api, node))
+        reads: list[Callable[[], Json | None]] = [partial(self._read, r.kind, r.name, r.namespace) for r in seen]
+        answers = at_once(reads + listing)
+        found = dict(zip(seen, answers, strict=False))
+
+        def doubt() -> str | None:
+            for ref, (key, place) in seen.items():
+                if found[ref] is None and key in place:
+                    return f"{ref} is gone, but its watch has not said so"
+            return self._disagreement(move, evicted)
+
+        self._observer.insist(doubt)
+        return version_of(found[own] or {})
 
     def still_serves(self, pod: Pod) -> bool:
         """For the pod that is to take over from the old pod of a surge."""
@@ -84,12 +98,6 @@ class PreEvictionCheck:
         raw = self._read("Pod", pod.name, pod.namespace)
         now = Decoder().decode("Pod", raw) if raw else pod
         return now if raw is not None and isinstance(now, Pod) and now.uid == pod.uid else None
-
-    def _confirm(self, ref: Ref, key: object, seen: Container[Any]) -> Json:
-        raw = self._read(ref.kind, ref.name, ref.namespace)
-        if raw is None:
-            self._observer.insist(lambda: key in seen and f"{ref} is gone, but its watch has not said so")
-        return raw or {}
 
     def _disagreement(self, move: Move, evicted: Container[str]) -> str | None:
         controller = self._snapshot.controller_of(move.pod)

@@ -13,10 +13,10 @@ admission, by which managed clusters guard much, so `refusal_of` tries a write a
 from __future__ import annotations
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+from ..api.background import at_once
 from ..api.client import Api, Resource
 from ..api.resources import RESOURCES
 from ..cluster.node import Node
@@ -65,8 +65,7 @@ def rights_to_evict(namespaces: Iterable[str], kinds: Iterable[str]) -> list[Rig
 def lacking(api: Api, rights: Iterable[Right]) -> list[Right]:
     """The rights that the API server's authorizers deny. Raises ClusterError if they cannot be asked."""
     asked = list(dict.fromkeys(rights))
-    with ThreadPoolExecutor(4) as pool:
-        verdicts = list(pool.map(partial(_allowed, api), asked))
+    verdicts = at_once(partial(_allowed, api, right) for right in asked)
     return [right for right, allowed in zip(asked, verdicts, strict=True) if not allowed]
 
 

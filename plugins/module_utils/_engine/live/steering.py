@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Set
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+from ..api.background import at_once
 from ..api.client import Api, Json
 from ..api.resources import RESOURCES
 from ..cluster.node import is_steering
@@ -54,9 +55,7 @@ class Steering:
                     absent.set()
                 raise
 
-        with ThreadPoolExecutor(4) as pool:
-            results = [pool.submit(attempt, name) for name in names]
-        return [node for result in results if (node := result.result())]
+        return [node for node in at_once(partial(attempt, name) for name in names) if node]
 
     def _set(self, name: str, *, steered: bool) -> Json | None:
         for _ in range(_ATTEMPTS):

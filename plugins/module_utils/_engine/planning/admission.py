@@ -79,6 +79,11 @@ class Admission:
         self._warn_of_gaps(verdict)
         return True
 
+    def ask_ahead(self, old: Pod) -> None:
+        """Fetches the answer that `ask` will want. Several threads may do so at once, for different owners."""
+        if self._reviewer and self._snapshot.template_of(old):
+            self._review(self._reviewer, old)
+
     def may_lift(self, old: Pod, new: Pod, refusal: Refusal) -> bool:
         """Whether asking could open nodes to a pod that has nowhere to go: it may get its tolerations again."""
         if refusal.reason is not Reason.NO_DESTINATION:

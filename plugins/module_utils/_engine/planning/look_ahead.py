@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from .admission import Admission
 from .history import Hints
 from .loop import Loop
 from .moves import Move
@@ -44,6 +45,12 @@ def look_ahead(planner: Planner, interrupt: Callable[[], None] = lambda: None) -
     """Give the planner its hints. `interrupt` is called often, and raises Halt once the job is cancelled."""
     if _looks_ahead(planner):
         _find_hints(planner, *_try_out(planner, Hints(), interrupt), interrupt)
+
+
+def draft(planner: Planner, interrupt: Callable[[], None]) -> Plan:
+    """The run as it would go if admission had nothing to say. The snapshot is left as it was."""
+    with planner.snapshot.transaction():
+        return _run(planner.fresh(admission=Admission(planner.snapshot)), interrupt)
 
 
 def _looks_ahead(planner: Planner) -> bool:

@@ -84,10 +84,12 @@ class Planner:
         self._proposal: Proposal  # that of the Command given out last
         self._dropped: Kept | None = None  # the pod at which that Command ended early
 
-    def fresh(self, policy: Policy | None = None, guards: Guards | None = None) -> Planner:
+    def fresh(
+        self, policy: Policy | None = None, guards: Guards | None = None, admission: Admission | None = None
+    ) -> Planner:
         """A planner for another run on the same snapshot, which knows what this one knew at its start."""
         policy, guards, state = policy or self.policy, guards or self.guards, self.state.fresh()
-        return Planner(self.snapshot, policy, guards, self._methods, self.profiles, state, self.admission)
+        return Planner(self.snapshot, policy, guards, self._methods, self.profiles, state, admission or self.admission)
 
     def adopt(self, other: Planner) -> None:
         """Take the finished run of a `fresh` planner as this one's own."""
@@ -250,6 +252,7 @@ class Planner:
         """Start the best remedy that passes validation. Returns WAIT, or whether there was one."""
         waits: Rank | None = None
         waiting_pods: list[Pod] = []
+        patience = _MOST_WAITING
         homeless: tuple[Remedy, Kept] | None = None  # the last remedy that was tried, if its pod had nowhere to land
         self._waits_for.pop(problem, None)
         for remedy in problem.remedies():

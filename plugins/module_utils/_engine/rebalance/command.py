@@ -93,6 +93,7 @@ class _Rebalancing:
             if run.dry:
                 simulation.enter_context(snapshot.transaction())
             run.get_ready(planner)
+            run.ask_ahead(planner)
             if run.session and not run.dry:
                 look_ahead(planner, run.session.interrupt)
             run.move(planner)

@@ -5,8 +5,12 @@ The pod is gone by then, so its workload gets one too.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from queue import SimpleQueue
 
+from ..api.background import in_background
 from ..api.resources import RESOURCES
 from ..cluster.pod import Owner, Pod, Ref
 from ..cluster.snapshot import Snapshot
@@ -14,16 +18,18 @@ from ..cluster.times import format_time
 from ..errors import ApiError, ClusterError
 from ..live.session import Session
 from ..planning.moves import ENDINGS, Event, Happened, Move
-from ..planning.plan import MoveResult, Plan
+from ..planning.plan import MoveResult, Outcome, Plan
 
 _EVENTS = RESOURCES["Event"]
-
-
+_LAST_MOMENT = 5.0  # seconds
 _RECORDED = (Happened.STARTED, *ENDINGS, Happened.RELAPSED)
 
 
 class EventRecorder:
-    """Writes the Events that `kubectl get events` shows. If it cannot, the run goes on after one warning."""
+    """Writes the Events that `kubectl get events` shows, on a thread, so that no move waits for them.
+
+    If it cannot, the run goes on after one warning.
+    """
 
     def __init__(self, session: Session, snapshot: Snapshot, plan: Plan, *, with_refusals: bool) -> None:
         api = session.api
@@ -32,24 +38,36 @@ class EventRecorder:
         self._clock, self._warn = session.clock, session.warn
         self._recorded = (*_RECORDED, Happened.REFUSED) if with_refusals else _RECORDED
         self._names: dict[tuple[Move, Ref], str] = {}
-        self._warned = False
-        self._resume_at = 0.0
+        self._failure: ClusterError | None = None
+        self._due: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._writer = in_background(self._write_all)
 
     def hear(self, event: Event) -> None:
-        if event.what not in self._recorded or not event.time or (started := self._clock.monotonic()) < self._resume_at:
+        if event.what not in self._recorded or not event.time:
             return
-        move, pod = event.move, event.move.pod
-        message = _message(move, self._plan.results[move])
+        move, pod, result = event.move, event.move.pod, self._plan.results[event.move]
+        write, message = partial(self._write, move, result.outcome, self._clock.now()), _message(move, result)
+        self._due.put(partial(write, Owner(Ref(pod.namespace, "Pod", pod.name), pod.uid), message))
+        if event.what is not Happened.STARTED and (workload := self._workload(pod)):
+            self._due.put(partial(write, workload, f"Pod {pod.name}: {message}"))
+
+    def close(self) -> None:
+        """Gives those that are still due a last moment."""
+        self._due.put(None)
+        cause: object = None
         try:
-            self._write(move, Owner(Ref(pod.namespace, "Pod", pod.name), pod.uid), message)
-            if event.what is not Happened.STARTED and (workload := self._workload(pod)):
-                self._write(move, workload, f"Pod {pod.name}: {message}")
-        except ClusterError as error:
-            # Waiting for Events that fail takes at most a fifth of the run's time.
-            self._resume_at = started + 5 * (self._clock.monotonic() - started)
-            if not self._warned:
-                self._warned = True
-                self._warn(f"Some moves were not recorded as Events: {error}")
+            self._writer.result(_LAST_MOMENT)
+        except TimeoutError:
+            cause = "the API server was too slow to take them."
+        if cause := self._failure or cause:
+            self._warn(f"Some moves were not recorded as Events: {cause}")
+
+    def _write_all(self) -> None:
+        while write := self._due.get():
+            try:
+                write()
+            except ClusterError as error:
+                self._failure = self._failure or error
 
     def _workload(self, pod: Pod) -> Owner | None:
         """With its uid, by which `kubectl describe` finds its Events."""
@@ -58,12 +76,12 @@ class EventRecorder:
             (owner for owner in (pod.owner, controller and controller.owner) if owner and owner.ref == ref), None
         )
 
-    def _write(self, move: Move, about: Owner, message: str) -> None:
+    def _write(self, move: Move, outcome: Outcome, time: float, about: Owner, message: str) -> None:
         (namespace, kind, subject), uid = about
-        result, key, now = self._plan.results[move], (move, about.ref), format_time(self._clock.now())
+        key, now = (move, about.ref), format_time(time)
         state = {
             "message": message[:1024],
-            "type": "Normal" if result.outcome in ("unknown", "moved", "removed", "stopped") else "Warning",
+            "type": "Normal" if outcome in ("unknown", "moved", "removed", "stopped") else "Warning",
             "lastTimestamp": now,
         }
         if key in self._names:
@@ -80,7 +98,7 @@ class EventRecorder:
                 "name": subject,
                 "uid": uid,
             },
-            "reason": "EvictionFailed" if result.outcome == "refused" else move.strategy,
+            "reason": "EvictionFailed" if outcome == "refused" else move.strategy,
             "action": "Descheduled",
             "source": {"component": "evenkeel"},
             "reportingComponent": "evenkeel",

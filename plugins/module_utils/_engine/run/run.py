@@ -15,8 +15,10 @@ import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from ..api.background import at_once
 from ..api.client import Api
 from ..api.clock import Clock
 from ..cluster.snapshot import Snapshot
@@ -35,7 +37,7 @@ from ..live.session import Session
 from ..live.steering import Steering
 from ..methods.table import METHODS
 from ..planning.guards import Guards
-from ..planning.look_ahead import simulate
+from ..planning.look_ahead import draft, simulate
 from ..planning.loop import Loop
 from ..planning.plan import Halt
 from ..planning.planner import Planner
@@ -52,6 +54,9 @@ from .lease_notes import LeaseNotes
 from .options import RunOptions
 from .progress import Progress
 from .recorder import EventRecorder
+
+# In seconds. A request that takes longer costs more than planning its move twice.
+_FAR_AWAY = 0.005
 
 
 class Run:
@@ -167,6 +172,16 @@ class Run:
         if not self.dry:
             self._go_live(session, planner)
 
+    def ask_ahead(self, planner: Planner) -> None:
+        """Where the API server is far away, asks admission about all the likely moves at the same time.
+
+        That takes a draft of the plan. It changes no answer, and only saves asking for them one after the other.
+        """
+        if (session := self.session) and session.api.quickest > _FAR_AWAY:
+            moves = {move.pod.owner: move for move in draft(planner, session.interrupt).moves if move.new}.values()
+            at_once(partial(planner.admission.ask_ahead, move.pod) for move in moves)
+            at_once(partial(move.method.rehearse, planner.admission, move.pod) for move in moves)
+
     def move(self, planner: Planner) -> None:
         """Makes the moves, or in a dry run simulates them."""
         session = self.session
@@ -179,7 +194,7 @@ class Run:
         progress = Progress(self.plan, session)
         recorder = EventRecorder(session, planner.snapshot, self.plan, with_refusals=planner.policy.report_failures)
         self._set_window(self._executor.elapsed())
-        with self._notes:
+        with closing(recorder), self._notes:
             Loop(planner, self._executor, (self._notes.hear, progress.hear, recorder.hear)).run()
 
     def foresee_rights(self, snapshot: Snapshot) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import threading
 from contextlib import suppress
 
 from ..api.client import Api, Json
@@ -29,6 +30,7 @@ class Informer:
         # By kind: the resourceVersion that the snapshot has reached, and the latest that we know to exist.
         self._reached = {kind: version for kind, (_, version) in source.listings.items()}
         self._expected = dict.fromkeys(self._reached, 0)
+        self._expecting = threading.Lock()  # any thread may call `expect`
         self._watches: dict[str, Watch] = {}
         for kind in self._reached:
             self._start(Watch(api, kind, lambda watch, news: self._news.put((watch, news))))
@@ -39,7 +41,8 @@ class Informer:
 
     def expect(self, kind: str, raw: Json) -> None:
         """An object that was read or written directly. The snapshot is out of date until its watch gets that far."""
-        self._expected[kind] = max(self._expected[kind], _number(version_of(raw)))
+        with self._expecting:
+            self._expected[kind] = max(self._expected[kind], _number(version_of(raw)))
 
     def trouble(self) -> Exception | None:
         """Why the snapshot may be out of date. A watch that we have no right to is raised, since no wait mends it."""

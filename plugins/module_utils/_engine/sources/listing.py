@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..api.background import in_background
+from ..api.background import at_once, in_background
 from ..api.client import Api
 from ..api.connection import connect
 from ..api.resources import RESOURCES
@@ -49,30 +49,33 @@ def read_cluster(api: Api, needs: Needs) -> Source:
     source = Source(Snapshot(api.clock.now()), api, api.server)
     snapshot, decoder = source.snapshot, Decoder()
 
-    def read(kind: str) -> None:
+    def read(kind: str) -> Listing | None:
         try:
-            source.listings[kind] = list_kind(api, decoder, kind)
+            return list_kind(api, decoder, kind)
         except ApiError as error:
             if error.status != 403 or kind in needs.required:
                 raise
-            snapshot.denied.add(kind)
-            if kind not in needs.unwatched:
-                snapshot.warnings.append(f"Going on without {RESOURCES[kind].plural}, which we may not list.")
+            return None
 
-    def read_the_rest() -> None:
-        for kind in sorted(needs.listed - {"Node", "Pod"}):
-            read(kind)
+    def read_usage() -> None:
         try:
             if usage := read_metrics(api):
                 snapshot.usage[METRICS_API] = usage
         except ClusterError as error:
             snapshot.warnings.append(f"Real use is unknown: {error}")
 
-    read("Node")
-    # The server answers one listing while we decode another.
-    rest = in_background(read_the_rest)
-    read("Pod")
-    rest.result()
+    # The nodes come first and alone, so that a server which is absent or refuses us is asked only once.
+    nodes, kinds = read("Node"), ["Pod", *sorted(needs.listed - {"Node", "Pod"})]
+    measuring = in_background(read_usage)
+    listings = at_once(partial(read, kind) for kind in kinds)
+    measuring.result()
+    for kind, listing in zip(["Node", *kinds], [nodes, *listings], strict=True):
+        if listing:
+            source.listings[kind] = listing
+            continue
+        snapshot.denied.add(kind)
+        if kind not in needs.unwatched:
+            snapshot.warnings.append(f"Going on without {RESOURCES[kind].plural}, which we may not list.")
     snapshot.version = _server_version(api) or infer_version(source.listings["Node"][0])
     for kind, (items, _) in source.listings.items():
         snapshot.kinds.add(kind)
