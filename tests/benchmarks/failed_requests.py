@@ -20,7 +20,11 @@ CRASHING = {"crashing": Sample(f"A probe, and new pods crash after {CRASH_AFTER}
 
 
 def _evenkeel(lab, names):
-    lab.module("k8s_drain", {"name": NODE})
+    """A drain that refused to start would fail no request either."""
+    result = lab.module("k8s_drain", {"name": NODE}).result
+    outcomes = {move["outcome"] for move in result.get("moves", ())}
+    if outcomes != ({"rolled_back"} if names is CRASHING else {"moved"}):
+        raise RuntimeError(f"The drain did not go as it should: {result['msg']}")
 
 
 def _kubectl_drain(lab, names):

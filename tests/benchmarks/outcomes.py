@@ -7,7 +7,8 @@ from .measures import judge
 from .scenarios import SCENARIOS
 from .trial import PATIENCE, deschedule, placement, prepare, restarts
 
-UNLIMITED = {"max_evictions": "100%", "max_in_flight": "100%"}
+# A dry run's own clock counts the waits that it foresees, so the timeout would cut a long plan short too.
+UNLIMITED = {"max_evictions": "100%", "max_in_flight": "100%", "timeout": 10**6}
 START_UP = 1
 
 

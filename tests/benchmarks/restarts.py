@@ -1,6 +1,5 @@
-"""The default policy's moves beside the fewest that an exact solver finds. `python -m tests.benchmarks.restarts`."""
+"""The default policy's moves beside the fewest that an exact solver finds."""
 
-import argparse
 import hashlib
 import importlib.util
 import inspect
@@ -16,8 +15,8 @@ from tests.unit.planner_runs import plan, snapshot_of
 from . import STORE, store
 
 SIZES = (4, 6, 8, 12, 16, 24, 40)
-# The search was tuned on the first. The second are for the published figures alone.
-TUNING, HELD_OUT = range(21), range(1000, 1028)
+# These are for the published figures alone. The search was tuned on the seeds from 0 to 20.
+HELD_OUT = range(1000, 1028)
 # Of CP-SAT's deterministic time, which a busy machine does not shorten. It gets the second if it has found nothing.
 SOLVER_SECONDS = (4, 20)
 SHAPES = ((4000, 16384), (8000, 32768), (8000, 32768), (16000, 65536))  # millicores and MiB
@@ -260,12 +259,3 @@ def _row(cases):
         "{} / {}".format(*both("duplicates")),
         sum(case["ours"]["second_run"] for case in cases),
     )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.restarts", description=__doc__)
-    parser.add_argument("--tuning", action="store_true", help="the seeds to tune on, in place of the published ones")
-    run(TUNING if parser.parse_args().tuning else HELD_OUT)
-    head, rows = table(store.load("restarts").get("seeds", {}))
-    for row in (head, *rows):
-        print(*row, sep=" | ")

@@ -24,7 +24,8 @@ BESIDE_PLAIN, TENFOLD = 3, 13
 PATIENCE = 120
 HEADER = (
     "Shape",
-    "Cluster and policy",
+    "Cluster",
+    "Policy",
     "Moves at 1,000 nodes",
     "CPU seconds at 100, 200 and 1,000",
     "÷ plain at 200 and 1,000",
@@ -33,6 +34,7 @@ HEADER = (
 )
 SHARED = {"labelSelector": {"matchLabels": {"tier": "shared"}}}
 APART = {"weight": 50, "podAffinityTerm": {**SHARED, "topologyKey": HOSTNAME}}
+BOTH = {"five": {"policy": POLICIES["five"]}, "default": {}}
 CRITICAL = {"priorityClassName": "system-cluster-critical"}
 
 
@@ -49,7 +51,7 @@ class Shape:
     pools: bool = False
     pending: bool = False
     build: object = None  # makes a cluster of its own from the number of nodes
-    options: dict = field(default_factory=lambda: {"policy": POLICIES["five"]})
+    runs: dict = field(default_factory=lambda: BOTH)  # the options of each
 
 
 SHAPES = {
@@ -58,6 +60,12 @@ SHAPES = {
     "shared-spread": Shape(
         "All apps under one spread constraint", 5, lambda *_: spread("", HOSTNAME, 40, hard=False, **SHARED)
     ),
+    "broken-spread": Shape(
+        "All apps in one namespace, under one hostname spread that the empty nodes break",
+        5,
+        lambda *_: spread("", HOSTNAME, 5, **SHARED),
+        apps_a_namespace=10**6,
+    ),
     "shared-anti": Shape(
         "All apps under one preferred anti-affinity",
         5,
@@ -65,17 +73,18 @@ SHAPES = {
     ),
     "own-anti": Shape("Every app with its own anti-affinity", rule=lambda index, name: anti_affinity(name)),
     "pending": Shape(
-        "Full, with a Pending pod of its own size for each node, and MakeRoomForPendingPods",
+        "Full, with a Pending pod of its own size for each node",
         pending=True,
-        options={"policy": policy(MakeRoomForPendingPods={})},
+        runs={"MakeRoomForPendingPods": {"policy": policy(MakeRoomForPendingPods={})}, "default": {}},
     ),
     "namespaces": Shape("A namespace and a budget for each app", apps_a_namespace=1, budgets=1),
     "services": Shape("A Service for each app, and one for each whole namespace", services=True),
-    "pools": Shape("A tainted pool for every ten nodes, under the default policy", pools=True, options={}),
-    "immovable": Shape("Only critical pods, which the default policy keeps", rule=lambda *_: CRITICAL, options={}),
-    "surge": Shape("Single replicas, the default policy and surge", 1, lambda *_: {}, options={"surge": True}),
-    "advice": Shape("Single replicas and the default policy, which advises surge", 1, lambda *_: {}, options={}),
-    "uneven": Shape("Two to four large pods on a node, under the default policy", build=uneven, options={}),
+    "pools": Shape("A tainted pool for every ten nodes", pools=True),
+    "immovable": Shape("Only critical pods, which stay", rule=lambda *_: CRITICAL),
+    "singles": Shape(
+        "Only single replicas", 1, lambda *_: {}, runs={"default, with surge": {"surge": True}, "default": {}}
+    ),
+    "uneven": Shape("Two to four large pods on a node", build=uneven),
 }
 
 
@@ -120,12 +129,11 @@ def cluster(nodes, shape):
     return c
 
 
-def cost(folder, nodes, shape):
+def cost(dump, options):
     """The cpu time and the peak memory of the module alone, from reading the dump to printing the result."""
-    dump, arguments, output = (folder / name for name in ("shape.json", "arguments.json", "result.json"))
-    subprocess.run([sys.executable, "-m", __name__, dump, str(nodes), shape], cwd=CHECKOUT, check=True)
-    options = {"snapshot": str(dump), "max_evictions": "100%", "_ansible_check_mode": True, **SHAPES[shape].options}
-    arguments.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options}))
+    arguments, output = dump.with_name("arguments.json"), dump.with_name("result.json")
+    given = {"snapshot": str(dump), "max_evictions": "100%", "timeout": 10**6, "_ansible_check_mode": True, **options}
+    arguments.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": given}))
     with output.open("w") as sink:
         command = [sys.executable, "-m", "plugins.modules.k8s_deschedule", arguments]
         process = subprocess.Popen(command, cwd=CHECKOUT, stdout=sink)
@@ -137,16 +145,28 @@ def cost(folder, nodes, shape):
 
 def run(folder, shapes=None):
     """The plain shape always runs, since all are measured against it."""
-    for shape in dict.fromkeys(["plain", *(shapes or SHAPES)]):
-        store.announce("shapes", shape, {str(nodes): cost(folder, nodes, shape) for nodes in SIZES})
+    dump = folder / "shape.json"
+    for name in dict.fromkeys(["plain", *(shapes or SHAPES)]):
+        runs = {words: {} for words in SHAPES[name].runs}
+        for nodes in map(str, SIZES):
+            subprocess.run([sys.executable, "-m", __name__, dump, nodes, name], cwd=CHECKOUT, check=True)
+            for words, options in SHAPES[name].runs.items():
+                runs[words][nodes] = cost(dump, options)
+        store.announce("shapes", name, runs)
 
 
 def rows():
-    found = store.load("shapes")
-    return [_row(name, found[name], found["plain"]) for name in SHAPES if name in found]
+    """A run with a policy of its own is held against the five strategies, and any other against the default."""
+    found, table = store.load("shapes"), []
+    for name in filter(found.__contains__, SHAPES):
+        for number, (words, options) in enumerate(SHAPES[name].runs.items()):
+            plain = found["plain"]["five" if "policy" in options else "default"]
+            about = ("", "") if number else (f"`{name}`", SHAPES[name].about)
+            table.append((*about, words, *_cells(found[name][words], plain)))
+    return table
 
 
-def _row(name, runs, plain):
+def _cells(runs, plain):
     small, *larger = map(str, SIZES)
     large = runs[larger[-1]]
     beside = [runs[size]["seconds"] / plain[size]["seconds"] for size in larger]
@@ -159,8 +179,7 @@ def _row(name, runs, plain):
     misses = ", ".join(words for words, missed in faults.items() if missed)
     figures = ([each["seconds"] for each in runs.values()], beside, tenfold)
     cells = (", ".join(f"{figure:.1f}" for figure in group) for group in figures)
-    moves = "-" if large["moves"] is None else large["moves"]
-    return f"`{name}`", SHAPES[name].about, moves, *cells, f"**missed**: {misses}" if misses else "met"
+    return "-" if large["moves"] is None else large["moves"], *cells, f"**missed**: {misses}" if misses else "met"
 
 
 # Another process builds the dump, since a child's peak memory starts from its parent's.

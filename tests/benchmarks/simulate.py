@@ -1,8 +1,6 @@
 """k8s_simulate beside the real scheduler and an exact solver, and its cost beside that of a dry run."""
 
-import tempfile
 import time
-from pathlib import Path
 from statistics import median
 
 from tests.builder import ZONE
@@ -27,18 +25,8 @@ QUESTIONS = {
     "`tolerate: node`": ({"tolerate": "node"}, 3),
     "`shrink`": ({"shrink": True}, 5),
 }
-MOST_MEMORY = 1.5
-
-
-def run(part, given):
-    if part == "packing":
-        packing.run(given.seed)
-        return
-    with tempfile.TemporaryDirectory(prefix="evenkeel-bench-") as name:
-        if part == "predictions":
-            predictions(Path(name))
-        else:
-            costs(Path(name), given.nodes or NODES, given.repeat)
+MOST_MEMORY, TENFOLD = 1.5, 13
+TENTH = "`shrink` on a tenth of the nodes"
 
 
 def predictions(folder):
@@ -72,6 +60,7 @@ def costs(folder, nodes, repeat):
     ansible, dump = Ansible(folder, kubeconfig=None), {"snapshot": str(snapshot(nodes)), "max_rows": 500}
     tasks = {DRY_RUN: ("k8s_deschedule", UNLIMITED)}
     tasks |= {name: ("k8s_simulate", question) for name, (question, _) in QUESTIONS.items()}
+    tasks[TENTH] = ("k8s_simulate", {"shrink": True, "snapshot": str(snapshot(nodes // 10))})
     runs = {name: [] for name in tasks}
     for _ in range(repeat):
         for name, (module, arguments) in tasks.items():
@@ -118,6 +107,9 @@ def _cost_table(result):
         if name in QUESTIONS:
             most = QUESTIONS[name][1]
             row[3], row[6] = _target(most, times <= most), _target(MOST_MEMORY, memory <= MOST_MEMORY)
+        elif name == TENTH:
+            tenfold = result["tasks"]["`shrink`"]["cpu_seconds"] / own["cpu_seconds"]
+            row[3] = f"Tenfold costs {tenfold:.1f} times; {_target(TENFOLD, tenfold <= TENFOLD)}"
         rows.append(row)
     return (f"At {result['nodes']:,} nodes", "CPU seconds", "Ratio", "Target", "MiB", "Ratio", "Target"), rows
 

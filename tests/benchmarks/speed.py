@@ -2,13 +2,15 @@
 
 import json
 import re
+import subprocess
 import sys
 from functools import partial
 
+from tests.lab import Lab
 from tests.lab.ansible_runs import Ansible
 from tests.lab.process import Process
 
-from . import bare, store, upstream
+from . import CHECKOUT, bare, store, upstream
 from .fleet import POLICIES, VARIANTS, fleet, snapshot
 from .outcomes import UNLIMITED
 from .stopwatch import watch
@@ -18,6 +20,8 @@ LIVE_NODES, SNAPSHOT_NODES = 1000, 5000
 LANDMARKS = {"least": 10, "look-ahead": 333}
 # With only these rights, admission cannot be asked.
 READ_ALL = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+# The first release, and the size in nodes at which a plan is held against its plan.
+FIRST_RELEASE, COMPARED_NODES = "89b8dcc", 2500
 READERS = ("k8s_node_utilization", "k8s_qos_audit")
 
 
@@ -67,6 +71,15 @@ def snapshots(folder, nodes, repeat, variants):
         _record("snapshots", repeat, measures)
 
 
+def beside_the_first_release(folder, repeat):
+    """It is taken from the checkout's history."""
+    (old := folder / "1.0.0").mkdir()
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=old, check=True)
+    plan = partial(_plan, Ansible(folder, kubeconfig=None), policy=POLICIES["five"], snapshot=snapshot(COMPARED_NODES))
+    _record("release", repeat, {("now", COMPARED_NODES): plan, ("1.0.0", COMPARED_NODES): partial(plan, tree=old)})
+
+
 def _record(part, repeat, measures, by="seconds"):
     """Keep each measure's run of median time. They take turns, so that a machine that slows down slows them all."""
     rounds = [[measure() for measure in measures.values()] for _ in range(repeat)]
@@ -82,9 +95,11 @@ def _bare(folder, *args, **env):
     return watch(process) | {"seconds": float(process.output)}
 
 
-def _plan(ansible, **options):
+def _plan(ansible, tree=CHECKOUT, **options):
     variables = {f"rebalance_{name}": value for name, value in (options | UNLIMITED).items()}
-    process = ansible.start_playbook("rebalance.yml", "--check", extra_vars=variables)
+    waits = {"real_waits": True} if isinstance(ansible, Lab) else {}
+    env = {"ANSIBLE_CONFIG": tree / "ansible.cfg"}
+    process = ansible.start_playbook(tree / "rebalance.yml", "--check", extra_vars=variables, env=env, **waits)
     cost = watch(process)
     if not (said := re.search(r"Would evict (\d+) pod", process.output)):
         raise RuntimeError(f"The playbook planned no move:\n{process.output[-3000:]}")

@@ -2,7 +2,21 @@
 
 from collections import Counter
 
-from . import downtime, drain, everyday, failed_requests, headline, shapes, simulate, sizing, store, window
+from . import (
+    differential,
+    downtime,
+    drain,
+    everyday,
+    failed_requests,
+    headline,
+    latency,
+    restarts,
+    shapes,
+    simulate,
+    sizing,
+    store,
+    window,
+)
 from .causes import SAME, cause
 from .fleet import VARIANTS
 from .scenarios import SCENARIOS
@@ -85,7 +99,7 @@ def slow_starts():
 
 
 def speed():
-    live, snapshots = store.load("live"), store.load("snapshots")
+    live, snapshots = store.load("live"), store.load("snapshots") | store.load("release")
     runs = [("Live: bare listing of the pods", live.get("bare"))]
     for name, words in POLICY_NAMES.items():
         runs += [(f"Live, {words}: {tool}", live.get(f"{name}.{tool}")) for tool in ("evenkeel", "upstream")]
@@ -97,6 +111,7 @@ def speed():
                 (f"Snapshot, {variant}: {words}", snapshots.get(f"{variant}.{scale}.{program}"))
                 for program, words in programs.items()
             ]
+    runs += [("Snapshot, plain: the plan", snapshots.get("now")), ("The same by 1.0.0", snapshots.get("1.0.0"))]
     costs = [
         (what, run["nodes"], f"{run['seconds']:.2f}", round(run["mebibytes"]), run.get("moves", ""))
         for what, run in runs
@@ -166,6 +181,19 @@ def drains():
     return _table(("Nodes", "Tool", *drain.MEASURES.values()), drain.rows())
 
 
+def against_kubectl():
+    table = _table(differential.HEADER, differential.rows())
+    return table and "\n\n".join([table, *differential.disagreements()])
+
+
+def far_away():
+    return _table(latency.HEADER, latency.rows())
+
+
+def fewest_restarts():
+    return _table(*restarts.table(store.load("restarts").get("seeds", {})))
+
+
 def requests():
     table = _table(failed_requests.header(), failed_requests.rows())
     return table and f"{table}\n\n{failed_requests.circumstances()}"
@@ -211,6 +239,9 @@ SECTIONS = {
     "window": slow_starts,
     "soak": soak,
     "drain": drains,
+    "differential": against_kubectl,
+    "latency": far_away,
+    "restarts": fewest_restarts,
     "requests": requests,
     "requests-in-short": requests_in_short,
     "simulate": simulations,

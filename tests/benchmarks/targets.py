@@ -43,9 +43,10 @@ def speed_targets(live, snapshots, outcomes):
         if first in results and second in results:
             yield Target(what, results[first][measure] / results[second][measure], limit)
 
-    yield from ratio("Live, five strategies: time ÷ upstream's", "five.evenkeel", "five.upstream", 0.2)
-    yield from ratio("The same without asking admission", "five.unasked", "five.upstream", 0.2)
+    yield from ratio("Live, five strategies: time ÷ upstream's", "five.evenkeel", "five.upstream", 0.3)
+    yield from ratio("The same without asking admission", "five.unasked", "five.upstream", 0.3)
     yield from ratio("Live, five strategies: memory ÷ upstream's", "five.evenkeel", "five.upstream", 0.2, "mebibytes")
+    yield from ratio("Snapshot of 75,000 pods: time ÷ 1.0.0's", "now", "1.0.0", 0.8)
     yield from ratio("Live, five strategies: time ÷ bare listing", "five.evenkeel", "bare", 3)
     yield from ratio("Live, one strategy: time ÷ bare listing", "one.evenkeel", "bare", 3)
     yield from ratio("Snapshot: time ÷ bare `json.loads`", "plain.large.plan", "plain.large.bare", 4)

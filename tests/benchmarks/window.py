@@ -2,7 +2,7 @@
 
 import time
 
-from tests.builder import Cluster
+from tests.builder import PROBED, Cluster
 from tests.policies import TAINTS
 
 from . import store
@@ -20,14 +20,15 @@ def run(lab):
         store.announce("window", name, _measure(lab, first_slow))
 
 
-def cluster():
+def cluster(probed=False):
     """Each workload has one pod on a tainted node, and one that stays."""
     c = Cluster()
     for index in range(3):
         c.node(f"retired-{index}", taints=["retired=yes:NoSchedule"])
     c.nodes(*(f"node-{index}" for index in range(6)))
     for index in range(MOVES):
-        c.deployment(f"app-{index}", {f"retired-{index % 3}": 1, f"node-{index % 6}": 1}, cpu="100m")
+        on = {f"retired-{index % 3}": 1, f"node-{index % 6}": 1}
+        c.deployment(f"app-{index}", on, cpu="100m", spec=PROBED if probed else None)
     return c
 
 
