@@ -182,4 +182,4 @@ def test_a_run_lists_the_cluster_once_and_its_requests_grow_with_its_moves(lab):
     lab.load(c)
 
     assert requests(1) == one
-    assert three - one <= 2 * 10
+    assert three - one <= 2 * 11

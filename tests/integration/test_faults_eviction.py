@@ -142,8 +142,8 @@ def test_an_eviction_in_the_background_counts_against_the_limits(lab):
     proxy, rule = migrating(lab)
     running, crowded = [], []
     rule.before(lambda call: (crowded.extend(running), running.append(target(call))))
-    # The run records an Event once it has begun to follow the move.
-    proxy.on("POST", "/events", times=None).after(lambda call: lab.evict(running.pop(0)))
+    # The run records an Event on the pod once it has begun to follow the move.
+    proxy.on("POST", "/events", times=None).after(lambda call: b'"Pod"' in call.body and lab.evict(running.pop(0)))
 
     done = attempt(lab, proxy, TAINTS, max_evictions=3, max_in_flight=1)
 

@@ -100,7 +100,7 @@ class Proxy:
         credentials = plane.credentials
         self.rules, self.requests = [], []
         self._target = plane.api.server
-        self._pool = urllib3.PoolManager(ca_certs=str(credentials.certificate), maxsize=16, retries=False)
+        self._pool = urllib3.PoolManager(ca_certs=str(credentials.certificate), maxsize=48, retries=False)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._watches, self._frozen, self._failures = {}, set(), []
         self._server = Server(self._serve, credentials)
