@@ -12,7 +12,7 @@ releases:
       release_summary: >-
         Single replicas can now move with no downtime, and the default policy evens out everyday clusters. New modules
         drain nodes, answer what-if questions and correct requests. Every option, variable and return value of 1.0.0
-        is still there, and its saved plans still work. Read "What Behaves Differently" before you upgrade a scheduled
+        is still there, and its saved plans still work. Read "Breaking Changes" before you upgrade a scheduled
         job.
       major_changes:
         - >-
@@ -227,8 +227,9 @@ releases:
   2.0.0:
     changes:
       release_summary: >-
-        The defaults now keep quorums, local data and answered requests safe. Every option, variable and return value
-        of 1.1.0 is still there, and what it stored still opens. Read "What Behaves Differently" before you upgrade a
+        You can now patch a cluster that has operators, Jobs and local disks, and leave a nightly job to run by itself.
+        The defaults keep quorums, local data and answered requests safe. Every option, variable and return value
+        of 1.1.0 is still there, and what it stored still opens. Read "Breaking Changes" before you upgrade a
         scheduled job.
       major_changes:
         - >-
@@ -245,6 +246,16 @@ releases:
         - >-
           Teams can annotate a namespace, a workload or a pod with ``evenkeel/exclude``, ``evenkeel/allow-downtime``,
           ``evenkeel/surge`` and ``evenkeel/window``, and every job obeys them. See docs/teams.md.
+        - >-
+          maintenance role - it patches nodes whose pods cannot leave, such as those on local disks, one member at a
+          time. ``--check`` prints one table of nodes, causes and cures, and a pass ends with each node's moves,
+          downtime and waits.
+        - >-
+          The default policy chooses its moves for a pool as a whole, on clusters of up to 100 nodes. It restarts about
+          as few pods as an exact solver.
+        - >-
+          The roles write Prometheus metrics, keep dated reports and show a trend. ``examples/`` has alert rules, a
+          CronJob and a systemd timer. See docs/schedule.md.
       breaking_changes:
         - >-
           k8s_deschedule, k8s_drain - ``min_ready_seconds`` defaults to 10, and to 30 for a pod with no probe, so runs
@@ -336,6 +347,22 @@ releases:
         - >-
           modules - a file with bytes that are not UTF-8, UTF-16 or UTF-32 is refused wherever they stand, also in a
           comment. Save it as UTF-8. For ``kubectl cluster-info dump``, use ``--output-directory``.
+        - >-
+          k8s_deschedule - after priority and QoS, the fewest restarts decide. With ``surge``, a single replica may
+          therefore move where several small replicated pods did. Annotate its workload with ``evenkeel/exclude:
+          "true"`` to keep it in place.
+        - >-
+          k8s_simulate - ``shrink`` fills no node beyond 90% of its cpu or memory, so it may free fewer.
+          ``max_utilization: 100`` brings back the old packing.
+        - >-
+          k8s_simulate - ``fits`` and ``survives`` also need room for replicas that are missing today, and for the pods
+          of nodes that are not Ready.
+        - >-
+          maintenance role - its drain has ``node_returns``, so a replicated pod with no other place goes down with its
+          node, where the pass used to fail. ``node_returns: false`` in ``maintenance_drain`` brings that back.
+        - >-
+          roles - a folder of reports also gets ``<role>.prom``, and the last 30 reports in ``history/``.
+          ``evenkeel_report_history: 0`` keeps none, and the role's ``report_formats`` can leave out ``prometheus``.
       minor_changes:
         - >-
           k8s_deschedule, k8s_drain - a surge that is only being watched takes no slot of ``max_in_flight``.
@@ -385,6 +412,31 @@ releases:
           k8s_qos_audit - the checks ``unreadable-annotation`` and ``restricted-by-team`` look at teams' annotations.
         - >-
           k8s_rightsize - one warning covers all Helm workloads, and a long table shows the 20 rows that matter most.
+        - >-
+          maintenance role - it can run your health check and tasks before the drain, wait for alerts to clear, and take
+          nodes out of load balancers first. A node that has to wait for a Job or a window goes last.
+        - >-
+          k8s_qos_audit - one line says whether a pass could patch the nodes, and ``missing-readiness-gate`` finds load
+          balancers that will fail requests in a move. It also names each group that the loss of one node or zone would
+          take below what it needs.
+        - >-
+          k8s_deschedule, k8s_drain - a move ends at once, and names the cause, when the kubelet rejects its
+          replacement, lacks its image or kills it for memory.
+        - >-
+          k8s_deschedule - ``source: metrics`` reads ``prometheus`` where there is no metrics-server.
+        - >-
+          k8s_deschedule, k8s_drain - requests that do not depend on each other go at the same time, so a far API server
+          costs less. A spread constraint over thousands of pods is planned many times faster.
+        - >-
+          k8s_simulate - ``shrink`` follows the rules of ``k8s_drain``, so what it returns can be drained. Per-node
+          agents keep no node.
+        - >-
+          rebalance role - ``rebalance_fail_on`` takes ``held``, and ``rebalance_allow_downtime_for`` is new.
+        - >-
+          roles - ``evenkeel_pushgateway`` pushes the metrics, and ``evenkeel_cluster_name`` names the cluster in them
+          and its folder of reports. A play over several clusters ends with one table of them all.
+        - >-
+          The AWX execution environment has an SSH client.
       security_fixes:
         - >-
           modules - credentials that were withheld from an ``http://`` server are no longer sent after it answers 401 or
@@ -437,4 +489,18 @@ releases:
         - >-
           k8s_qos_audit - what a suggestion frees is what the scheduler would gain, which an init container may bound. A
           primary's budget is no longer missed.
-    release_date: '2026-12-30'
+        - >-
+          k8s_deschedule - MakeRoomForPendingPods makes room for pods that are alike and were made in the same second.
+        - >-
+          k8s_deschedule - with a Prometheus query and no metrics API, a busy pod moves, and not an idle one with a
+          larger request.
+        - >-
+          k8s_simulate - counts honour limits on attached volumes, and the DaemonSets that a new node would get.
+        - >-
+          k8s_qos_audit - a memory request is not cut below a heap that the container declares.
+        - >-
+          maintenance role - the rebalancing at its end keeps to ``rebalance_exclude_namespaces`` and the like.
+        - >-
+          rebalance and rightsize roles - a descheduler that cannot be deployed, or a closing rebalancing that fails,
+          shows in the report.
+    release_date: '2026-12-31'

@@ -15,7 +15,7 @@ trivial_section_name: trivial
 use_fqcn: true
 sections:
   - [major_changes, Major Changes]
-  - [breaking_changes, What Behaves Differently]
+  - [breaking_changes, Breaking Changes]
   - [minor_changes, Minor Changes]
   - [deprecated_features, Deprecated Features]
   - [removed_features, Removed Features]
