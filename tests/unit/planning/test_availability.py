@@ -4,10 +4,11 @@ from collections import Counter
 
 import pytest
 
+from plugins.module_utils._engine.cluster.constraints import HOSTNAME
 from plugins.module_utils._engine.errors import InputError
 from plugins.module_utils._engine.planning.availability import services_without_probe
 from plugins.module_utils._engine.planning.look_ahead import simulate
-from tests.builder import PROBED, Cluster, timestamp
+from tests.builder import PROBED, Cluster, spread, timestamp
 from tests.policies import TAINTS, policy, targets
 from tests.unit.planner_runs import drained, kept, moved, names, plan, planner_for, snapshot_of
 
@@ -98,6 +99,33 @@ def test_a_drain_waits_for_young_pods_behind_the_same_service(c):
 def test_a_run_says_when_a_young_sibling_takes_it_past_its_timeout(c):
     c.deployment("web", on={"old": 2}, age=1)
     assert "only just become Ready holds the next" in plan(c, TAINTS, min_ready_seconds=None, timeout=5).why_stopped
+
+
+@pytest.mark.parametrize("young", [0, 1])
+def test_a_young_pod_does_not_wait_for_itself(c, young):
+    pods = c.deployment("web", on={"old": 2}, spec=PROBED).pods
+    ready_for(c, pods[young], 10, restarts=1)
+    result = plan(c, TAINTS, min_ready_seconds=None, timeout=60)
+    assert [move.pod.name for move in result.moves] == [pods[n]["metadata"]["name"] for n in (young, 1 - young)]
+
+
+def under_one_spread(*, young, steady):
+    """Apps of two pods, all on one of two nodes. The young ones come first by name, and lack 170 s."""
+    c = Cluster()
+    c.nodes("full", "empty", cpu="64")
+    spec = spread("", HOSTNAME, labelSelector={"matchLabels": {"tier": "shared"}}) | PROBED
+    for number in range(young + steady):
+        pods = c.deployment(f"app{number:02d}", on={"full": 2}, spec=spec, labels={"tier": "shared"}).pods
+        for pod in pods if number < young else ():
+            ready_for(c, pod, 10, restarts=1)
+    return c
+
+
+@pytest.mark.parametrize(("young", "steady", "timeout"), [(13, 13, 150), (60, 0, 300)])
+def test_many_apps_that_wait_for_young_pods_do_so_side_by_side_and_hold_up_no_other(young, steady, timeout):
+    options = {"strategies": ["RemovePodsViolatingTopologySpreadConstraint"], "max_evictions": 100}
+    result = plan(under_one_spread(young=young, steady=steady), min_ready_seconds=None, timeout=timeout, **options)
+    assert (len(result.moves), result.stopped) == (young + steady, None)
 
 
 def test_check_mode_spends_min_ready_seconds(c):

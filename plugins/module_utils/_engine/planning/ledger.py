@@ -166,6 +166,10 @@ class Ledger:
             return math.inf
         return self._until(available_at)
 
+    def is_young(self, pod: Pod) -> bool:
+        """Whether the run has begun to wait until it is available, and that time has not come."""
+        return pod.uid in self._young and bool(self._until(self._young[pod.uid][1]))
+
     @property
     def shortest_wait(self) -> float:
         """The seconds until time alone changes something: a rate limit has a token, or a young pod is available."""

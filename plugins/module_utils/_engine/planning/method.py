@@ -141,6 +141,12 @@ class Methods:
         _, refusal = self._check(pod, ledger, Turn.LAST)
         return bool(refusal and refusal.wait)
 
+    def all_siblings_wait(self, pod: Pod, ledger: Ledger) -> bool:
+        """For a pod that waits until more of them are available. A young one does not wait for itself."""
+        young = next(filter(ledger.is_young, self._snapshot.workload(pod).pods), pod)
+        _, refusal = self._check(young, ledger, Turn.LAST)
+        return bool(refusal and refusal.wait)
+
     def _check(self, pod: Pod, ledger: Ledger, turn: Turn) -> tuple[Method, Refusal | None]:
         """A method that passes, or else the first that suits the pod, with its refusal."""
         for method in reversed(self.due(pod, turn)):

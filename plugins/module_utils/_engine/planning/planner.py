@@ -32,7 +32,8 @@ Step = Command | Wait
 
 # A pod that stays for one of these reasons is where it is meant to be, so its problem does not count as unresolved.
 _BY_DESIGN = (Reason.OUT_OF_SCOPE, Reason.STATIC_POD, Reason.DAEMONSET_POD)
-# Once so many equal remedies have to wait, the others most likely wait for the same. There may be thousands.
+# Once so many equal remedies wait for a move, the others most likely wait for it too. There may be thousands.
+# A wait for time alone does not count, since it says nothing of other workloads and may outlast the run.
 _MOST_WAITING = 12
 _NOT_ITS_TURN = Refusal(Reason.RUN_WOULD_STOP, "its turn comes after that of pods which have not left")
 
@@ -279,9 +280,10 @@ class Planner:
             if kept.refusal.wait and self.ledger.busy:
                 waits = remedy.rank
                 waiting_pods.append(kept.pod)
-                if kept.refusal.reason is Reason.REPLICAS_UNAVAILABLE:
+                lacks_siblings = kept.refusal.reason is Reason.REPLICAS_UNAVAILABLE
+                if lacks_siblings and bound.methods.all_siblings_wait(kept.pod, self.ledger):
                     self._held_up.add(self.snapshot.workload_ref(kept.pod))
-                if (patience := patience - 1) == 0:
+                if kept.refusal is WAIT and self.ledger.unsettled and (patience := patience - 1) == 0:
                     break
             else:
                 refusals[kept.pod.uid] = kept.refusal
