@@ -1,5 +1,5 @@
 ---
-# Needs the collection awx.awx, its CONTROLLER_* variables, and the two credentials that docs/awx.md describes:
+# Needs the collection awx.awx, its CONTROLLER_* variables, and the two credentials that docs/schedule.md describes:
 #   ansible-playbook configure.yml -e repository=<git URL> -e image=<execution environment>
 # With -e prometheus=<URL>, it adds the jobs for right-sizing too.
 - name: Set up evenkeel in AWX

@@ -112,4 +112,18 @@ notes:
     as unset.
   - A task that sets O(kubeconfig) or O(context), but not O(host), ignores E(K8S_AUTH_HOST) and the credentials and
     certificates in the variables beside it.
+  - Where several kubeconfig files define a name or a C(current-context), the first wins. Relative paths start at their
+    own file. Any other connection option takes the place of what the context says.
+  - A token file is read again every minute, and after a 401. An exec plugin is run again when its token or certificate
+    is refused, or expires by this machine's clock. It is told that there is no terminal. The task fails if the plugin
+    is missing, fails or takes over two minutes, and the plugin is then ended with all that it started.
+  - The certificate's chain and name are verified. A CA without key identifiers is accepted, also on Python 3.13.
+    Redirects are never followed.
+  - O(api_key), O(password), a login in a URL, and the tokens, keys and passwords in an inline kubeconfig are masked in
+    results and in the target's log. So are those variables and flags of an exec plugin whose names end like C(SECRET),
+    C(TOKEN), C(PASSWORD) or C(_KEY).
+  - A private key from a kubeconfig or a plugin reaches OpenSSL through a file that is in no folder, so no signal leaves
+    a copy behind.
+  - A request fails after 40 seconds of silence. Lost connections, 5xx answers and throttling are retried for about 30
+    seconds, which outlasts a restart of the API server.
 """

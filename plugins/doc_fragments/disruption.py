@@ -63,6 +63,12 @@ options:
       - The cluster's C(KubeSchedulerConfiguration), as a mapping, as YAML text or as the path of a file.
       - Without it, the scheduler is taken to have its default settings, and a rebalancing leaves the pods of other
         schedulers where they are.
+      - It may be C(v1) or C(v1beta3), bare or in a ConfigMap. We read the profiles' names,
+        C(percentageOfNodesToScore), the weights of scores, and the arguments of NodeResourcesFit,
+        NodeResourcesBalancedAllocation, PodTopologySpread, InterPodAffinity and NodeAffinity. As in the scheduler,
+        C(score) overrides C(multiPoint), and a plugin that is listed without a C(weight) gets 1.
+      - We refuse C(extenders), a plugin that kube-scheduler does not ship, a disabled filter, C(ignoredResources) and
+        C(ignoredResourceGroups). The other settings have no bearing.
     type: raw
 """
 
@@ -91,6 +97,9 @@ options:
       - The end of a maintenance window, as an ISO 8601 time with its time zone, such as V(2030-01-31T04:00:00Z).
       - No move starts unless O(ready_timeout), O(min_ready_seconds) and the pod's grace period all fit before then.
       - A run that leaves a move out for that reason stops as V(timeout), which fails a drain but not a rebalancing.
+      - A move can still take longer, as when a full quota delays its replacement. The run then stops waiting at this
+        time, lists the move as V(unknown), and leaves it for the next run to judge.
+      - A time that is past, or that has no time zone, is refused.
     type: str
     version_added: 1.1.0
   steer:

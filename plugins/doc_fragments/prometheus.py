@@ -12,6 +12,8 @@ _ACCESS = r"""
       token_file:
         description:
           - A file that holds the bearer token, such as that of a pod's service account. It is read again every minute.
+          - The descheduler sends its pod's token when its policy names none. For the same effect in a pod, give
+            C(/var/run/secrets/kubernetes.io/serviceaccount/token) here, and the C(ca.crt) beside it as the CA.
         type: path
         version_added: 1.1.0
       ca_cert:
@@ -62,6 +64,11 @@ options:
       - A Prometheus with the kubelets' C(container_cpu_usage_seconds_total) and C(container_memory_working_set_bytes).
       - A container needs 24 hours of history to get a suggestion. The cpu request that is suggested is the 95th
         percentile of its use, and the memory request is its peak plus 15%.
+      - For a Job, half an hour of history will do if three of its pods ran before the last day, so a weekly one needs a
+        longer window. Such a history lowers no limit, and runs of under five minutes show too little cpu. A CronJob is
+        sized for as long as one of its finished pods is kept.
+      - A workload's earlier pods are recognised by their names, unless its own name has 58 characters or more. The
+        audit makes up to eight queries for every 25 workloads of a namespace.
     type: dict
     suboptions:
       url:

@@ -13,6 +13,11 @@ options:
     description:
       - A file or a folder with the output of C(kubectl get -o json), C(kubectl get -o yaml) or
         C(kubectl cluster-info dump --all-namespaces), to read in place of a cluster.
+      - A file may hold a List, a typed list such as PodList, an array, or several documents. An object that occurs
+        twice counts once, at its highest C(resourceVersion). A misspelt C(kind), such as C(pod), is refused.
+      - In a folder, each C(.json), C(.yaml) and C(.yml) file is read, at any depth. One that holds nothing we need is
+        skipped, with a warning. A damaged one fails the task if it may hold a kind that we need.
+      - A snapshot without any NetworkPolicy is taken to have none, although one could rule a surge out.
       - Nodes and pods are enough. If their owners are missing, pods are grouped by their owner reference, and a
         replacement is taken to be like the pod itself. If budgets are missing, we assume that there are none. Both
         give a warning.
@@ -23,6 +28,8 @@ options:
     description:
       - The most entries in each list of the result, or V(0) for all. Lists have the worst first, and C(truncated)
         says how many entries were left out.
+      - The audit and the report on utilization list fewer where the result would pass the 700,000 characters that AWX
+        keeps.
       - Totals always count everything, and evictions that really happened are always listed.
     type: int
     default: 500

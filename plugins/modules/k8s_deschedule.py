@@ -43,6 +43,7 @@ options:
       - A policy, as a mapping or as YAML text. It may be C(descheduler/v1alpha2), C(descheduler/v1alpha1) or
         Koordinator's C(DeschedulerConfiguration), bare or inside a ConfigMap, the Helm chart's values, or an
         object that holds those, such as an Argo CD Application.
+      - An empty text, mapping or file is an error, so that a policy which went missing never turns into the default.
       - Without one, the default policy keeps each node's cpu and memory requests within 10 percentage points of its
         pool's, and spreads the replicas of a workload over the nodes. It also moves pods that break a taint, a required
         affinity or a hard spread constraint.
@@ -183,6 +184,9 @@ summary:
       description:
         - What would let a run do more, the cheapest first. Each entry has the C(options) to set, and the C(message)
           that a plan made with them bears out. RV(summary.message) ends with those messages.
+        - There is none with O(approved_plan), or after a run that stopped for anything but a limit.
+        - The search makes at most 16 plans, fewer above 2,500 pods, and only one above 20,000. So on a large cluster it
+          may miss an option that would help.
       type: list
       elements: dict
       version_added: 1.1.0

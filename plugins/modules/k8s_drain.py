@@ -116,6 +116,18 @@ options:
       - The most pods to evict, as a count or as a percentage of the cluster's pods. A drain that needs more fails its
         check. By default there is no limit.
     type: raw
+notes:
+  - To change over from C(kubernetes.core.k8s_drain), only the module's name has to change. The next three notes say
+    what differs.
+  - That module does not wait for the pods without O(delete_options.wait_timeout), and only warns when that runs out.
+    This one always waits, and fails. It refuses O(delete_options.disable_eviction).
+  - That module evicts a running Job, a pod that writes to a hostPath, a pod that is marked against disruption, and one
+    whose controller is gone. This one waits for the Job, takes the next two to be in the way, and needs
+    O(delete_options.force) for the last.
+  - Before its release 6.5, that module evicted a DaemonSet's pod that has an emptyDir under
+    O(delete_options.delete_emptydir_data). This one leaves it running, as kubectl does.
+  - A pod that had been broken for minutes is moved too. If its replacement is broken as well, that is only a warning.
+  - A pod that has been terminating for 3 minutes beyond its grace period is in the way, and its finalizers are named.
 seealso:
   - module: evenkeel.k8s.k8s_deschedule
 """

@@ -46,6 +46,14 @@ options:
     description:
       - The node label that names a pool. By default, the usual labels of EKS, GKE, AKS and Karpenter.
     type: str
+notes:
+  - Requests and limits equal those of C(kubectl describe node), with one exception. Resources that are set for a pod as
+    a whole count here, as they do for the scheduler, while kubectl 1.34 leaves them out.
+  - States go by requests without those of terminating pods. A node that is cordoned is never V(under), and one that is
+    not Ready is never judged.
+  - A node's totals count the pods of every namespace. O(namespaces) and O(exclude_namespaces) only narrow which pods
+    are named as the heaviest, or counted as movable.
+  - It needs the right to list nodes and pods, and warns of each other kind that it may not list.
 seealso:
   - module: evenkeel.k8s.k8s_qos_audit
   - module: evenkeel.k8s.k8s_deschedule
@@ -160,10 +168,10 @@ nodes:
       description: What its unfinished pods request, by resource. C(pods) is their number.
       type: dict
     limits:
-      description: The sum of the limits that they set, by resource.
+      description: The sum of the limits that they set, by resource. A container without one adds nothing.
       type: dict
     usage:
-      description: Its real use of cpu and memory, or null if that is unknown.
+      description: Its real use of cpu and memory, or null if there is no sample from the last five minutes.
       type: dict
     requests_percent:
       description: Requests as a percentage of allocatable, by resource.
@@ -180,7 +188,8 @@ nodes:
       type: list
       elements: str
     movable_percent:
-      description: The percentage of its requests, by resource, that the default policy may move at all.
+      description: The percentage of its requests, by resource, that the default policy may move at all. Each pod is
+        taken alone, and may have nowhere to go.
       type: dict
       sample: {cpu: 60.0, memory: 48.2, pods: 50.0}
     immovable:
@@ -236,7 +245,8 @@ pending:
   version_added: 1.1.0
   contains:
     reason:
-      description: The cause.
+      description: The cause. For a pod without a node, it is the scheduler's filter that rules out the last of the
+        nodes. For a pod that has one, it is the kubelet's reason, such as C(ImagePullBackOff).
       type: str
       sample: no node fits it (short of cpu)
     count:

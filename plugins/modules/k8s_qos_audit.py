@@ -39,7 +39,13 @@ options:
     type: str
     choices: [info, warning, critical]
   sizing:
-    description: Tunes the requests and limits that are suggested with O(prometheus).
+    description:
+      - Tunes the requests and limits that are suggested with O(prometheus).
+      - In KRR, the like settings are C(cpu_percentile), C(memory_buffer_percentage), C(cpu_min_value) and
+        C(memory_min_value). In the Vertical Pod Autoscaler, they are C(--target-cpu-percentile),
+        C(--recommendation-margin-fraction), C(minAllowed) and C(controlledValues).
+      - There is no percentile for memory, no maximum beyond a LimitRange's, and no setting for the raise after an OOM
+        kill.
     type: dict
     version_added: 2.0.0
     suboptions:
@@ -68,9 +74,28 @@ options:
           - V(raise) changes only a limit that is too tight. V(keep) changes none, and no request then passes its limit.
           - V(set) also adds and lowers memory limits. Even so, a program that sizes itself by its limit, such as a JVM,
             keeps that limit. One that declares a size, such as with C(-Xmx), keeps room for it.
+          - With V(set), a missing limit becomes the request, and one above twice the request comes down to that. That
+            needs a start-up in the history. A limit that we set is at least 15% above the peak, whatever the headroom.
+          - The programs that size themselves are a JVM, Node.js, .NET and MongoDB where they declare no size, and any
+            that has a C(resourceFieldRef) to C(limits.memory). So is one whose size we cannot read, as in
+            C(-Xmx$(HEAP)).
+          - A size is declared by C(-Xmx), C(-XX:MaxHeapSize), C(--max-old-space-size), C(GOMEMLIMIT), Redis's
+            C(--maxmemory), memcached's C(-m), C(--wiredTigerCacheSizeGB), C(shared_buffers) or
+            C(--innodb-buffer-pool-size). The limit keeps room for that size plus the peak, plus 15%.
         type: str
         choices: [keep, raise, set]
         default: raise
+notes:
+  - Only a pod shows what admission adds, so a workload is judged by its newest pod and not by its template. One that
+    has no pod, such as a CronJob between runs, is not checked, unless a finished pod of it was OOM-killed.
+  - The checks of requests and limits cover app containers and sidecars. A pod-level value or a LimitRange's default
+    counts as set. An empty pod-level C(resources) counts as missing, since Kubernetes 1.34 classes it as BestEffort.
+  - DaemonSets, Jobs, static pods and bare pods need no budget and no spread. Critical and static pods need no memory
+    limit, and a C(system-node-critical) pod has too weak a class only if it is BestEffort.
+  - Use is that of the busiest replica. It comes from Prometheus if that has any history, and otherwise from one sample
+    of C(metrics.k8s.io) that is at most five minutes old. One sample cannot show peaks, so it gives no patch and never
+    advises a lower request.
+  - It needs the right to list nodes and pods, and warns of each other kind that it may not list.
 seealso:
   - module: evenkeel.k8s.k8s_rightsize
   - module: evenkeel.k8s.k8s_node_utilization
@@ -300,10 +325,13 @@ workloads:
         oom_score_adj:
           description:
             - From -997 to 1000. The higher it is, the sooner the kernel kills the container when memory runs out.
+            - It is -997 for Guaranteed and C(system-node-critical) pods, and 1000 for BestEffort. Otherwise it is 1000
+              less the memory request in thousandths of the node's capacity, within 3 to 999.
             - It is given for the largest node that runs the workload, and is null for a Burstable pod without a node.
           type: int
         pinned_cores:
-          description: The cores that a kubelet with the static CPU manager would give to it alone, or 0.
+          description: The cores that a kubelet with the static CPU manager would give to it alone, or 0. The API does
+            not show whether a kubelet has that manager.
           type: int
     findings:
       description: The names of the checks that it fails.
@@ -314,7 +342,17 @@ workloads:
       returned: with O(prometheus)
       type: dict
     patch_notes:
-      description: What the patch leaves alone, and why.
+      description:
+        - What the patch leaves alone, and why.
+        - There is no raise beyond the LimitRange, beyond what the largest usable node has beside its DaemonSets and
+          static pods, or beyond what the ResourceQuota has left after the namespace's other suggestions.
+        - There is no suggestion for a container that has too little history or that a webhook injects, for a pod with
+          pod-level resources, or for a workload that its team excludes.
+        - Nor is there one for a resource that a HorizontalPodAutoscaler scales on, or any at all if autoscalers could
+          not be read.
+        - A request is not lowered if an init container requests as much, or if the program is told it through
+          C(resourceFieldRef). Nor is it lowered below a size that the program declares plus the headroom, or at all if
+          that size cannot be read.
       returned: with O(prometheus)
       type: list
       elements: str
@@ -349,7 +387,10 @@ nodes:
       description: How many pods in scope the kubelet may evict. It never evicts static or critical pods.
       type: int
     eviction_order:
-      description: The first five of them, in the kubelet's order. With O(max_rows=0), all.
+      description:
+        - The first five of them, in the kubelet's order. With O(max_rows=0), all.
+        - Pods above their memory request come first, then those of lower priority, then those with the larger excess.
+          Without metrics, only pods that request no memory count as above.
       type: list
       elements: str
       sample: [shop/web-5d9c7b6f4d-x2x7q]

@@ -42,10 +42,19 @@ options:
     description:
       - Write one patch file for each workload into this folder, and touch no cluster. The files suit kustomize and
         C(kubectl patch --patch-file).
-      - A file that is already there keeps the values that the new patch does not set.
+      - A file that is already there keeps the values that the new patch does not set, and any C(metadata) that you have
+        edited, but not comments.
+      - A file may list a container by its name alone. Leave that entry in, since kustomize moves a patch's containers
+        to the front, and init containers run in their order. The names come from C(containers) in the audit's row, so
+        a row that you write yourself needs that list too.
     type: path
   restore:
-    description: Give the workloads the values that they had before their last patch. The rows need no patch.
+    description:
+      - Give the workloads the values that they had before their last patch, other than those that somebody has changed
+        since. The rows need no patch.
+      - That is a rollout with the same rules and options. Only if pods are down or crashing does it go at once, without
+        regard to O(min_ready_seconds), budgets or a team's window. If another rule then leaves the workload alone, the
+        task fails.
     type: bool
     default: false
   ready_timeout:
@@ -65,6 +74,20 @@ options:
     type: bool
     default: false
     version_added: 2.0.0
+notes:
+  - A new pod has failed if it restarts after it was first Ready, or is then unready for more than 10 seconds. A restart
+    before that is no failure, unless the pod was OOM-killed or is in C(CrashLoopBackOff).
+  - If somebody changes one of the values during the rollout, that change stands. The run goes on watching, and undoes
+    the values that are still ours if the pods fail.
+  - Days may pass between a killed run and the next, so that one does not blame the patch for every restart. The patch
+    stays if all the pods have its values, at least half of them run steadily, and none was just OOM-killed or stays
+    down after a crash. Otherwise the run watches the pods first.
+  - A rollout that stops a pod before its replacement has started can lose that pod. So it is also left alone if a
+    pending pod would take the room, if admission would refuse the pod today, if we cannot tell where the pod would run,
+    or if a hold or an earlier failed patch covers its namespace.
+  - A StatefulSet is left alone if its budget would not let us evict a broken pod. Give that budget
+    C(unhealthyPodEvictionPolicy=AlwaysAllow).
+  - Check mode needs the rights to get each workload and to list VerticalPodAutoscalers.
 seealso:
   - module: evenkeel.k8s.k8s_qos_audit
   - module: evenkeel.k8s.k8s_deschedule

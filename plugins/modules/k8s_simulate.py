@@ -34,7 +34,11 @@ options:
     description: The same for the nodes that match this label selector, such as C(topology.kubernetes.io/zone=a).
     type: str
   add_nodes:
-    description: For the name of an existing node, how many more like it join, with their daemons and static pods.
+    description:
+      - For the name of an existing node, how many more like it join.
+      - A new node has its size, labels and taints, less the taints that pass, such as a cordon's. It runs its static
+        pods and per-node agents, and every DaemonSet that suits it.
+      - A label that holds the node's name gets the new name, so a new node reaches none of its local disks.
     type: dict
   scale:
     description: For the name of a workload, its new replica count.
@@ -50,7 +54,13 @@ options:
       - Finds the nodes that M(evenkeel.k8s.k8s_drain) can empty together, when it is told to ignore DaemonSets.
       - O(surge), O(allow_downtime), O(allow_downtime_for) and O(delete_emptydir_data) are the options of that drain.
       - A node stays if data would go with it, or if a group would fall below what it needs.
-      - With O(tolerate), enough nodes stay for the pods of each loss.
+      - So does a node that is not Ready, has its scale-down disabled, or has a pod of a namespace that is out of scope,
+        other than a daemon. So does one with a pod that is stuck terminating, marked against disruption, excluded by
+        its team or outside its window. RV(nodes) gives the reason for each.
+      - A node also stays if a hard topology spread would leave a pod Pending until the drained node is deleted, which
+        C(nodeTaintsPolicy=Honor) in the constraint cures.
+      - With O(tolerate), enough nodes stay for the pods of each loss. If a loss leaves pods without room today, no node
+        can go. A group that a loss leaves short today, such as a control plane of one node, keeps no other node in use.
     type: bool
     default: false
   delete_emptydir_data:
@@ -79,6 +89,17 @@ options:
     description:
       - The path of an HTML report to write on the controller, also in check mode, with each node before and after.
     type: path
+notes:
+  - Where pods compete for room or for a quota, up to 100 orders of the pods are tried, and up to 24 for each loss of
+    O(tolerate). The more pods there are, the fewer. A count is the commonest among the orders that fail.
+  - Preemption follows the scheduler's rules for priority, C(preemptionPolicy) and budgets. With more than ten pods in
+    the queue, fewer than the scheduler's 100 nodes are weighed, so the victims may differ.
+  - Lost and preempted pods give their share of a quota back, and replicas that wait for that quota may take it first.
+  - A workload creates the pods that it lacks, so they need a place too. So do the pods of a node that is not Ready. A
+    StatefulSet replaces such a pod only if you remove that node, and until then it counts in RV(summary.not_created).
+    At most 150,000 pods are made; give a workload that lacks more another number in O(scale).
+  - Terminating pods are taken to be gone. A volume that is yet to be made counts against the attach limit of its
+    siblings' driver.
 seealso:
   - module: evenkeel.k8s.k8s_drain
   - module: evenkeel.k8s.k8s_node_utilization
@@ -137,6 +158,8 @@ summary:
       description:
         - Whether, after each loss, every workload comes back and every pod finds a place, but for pods that are tied
           to the lost nodes and those that are Pending or missing today. Null without O(tolerate).
+        - A tied pod may wait only if its workload has a pod elsewhere that works today. A pod is not tied merely
+          because the other nodes are cordoned or in trouble.
         - It is false too if a loss leaves a group short, or if the other changes alone fail this test. See
           RV(shortfalls).
       type: bool
@@ -181,6 +204,10 @@ shortfalls:
     - The groups that the removals leave with fewer members than they need, once every pod that can come back is back.
     - A group is the control plane, the copies of a static pod such as etcd, the pods under a PodDisruptionBudget, or
       the pods of DaemonSets behind a Service that takes traffic from outside.
+    - Where a budget selects only some pods of a workload, such as the primary, another pod of it can step in. Where an
+      operator gives each member a workload of its own, as Rook does, their budget decides.
+    - A group that is short today fails only a loss that makes it worse. O(namespaces) and O(exclude_namespaces) leave
+      groups out too, but never the control plane or its static pods.
   returned: success
   type: list
   elements: dict

@@ -25,7 +25,8 @@ def test_the_commands_of_the_first_pages(lab, tmp_path):
     lab.load(tainted())
     (tmp_path / "policy.yaml").write_text(blocks("policies.md", "yaml")[0])
     # The tests of the packaging install the collection, and tests/manual.py runs the commands that show their output.
-    commands = [*blocks("getting-started.md", "sh")[2:], *blocks("rebalance.md", "sh")[2:]]
+    [dump] = [block for block in blocks("connecting.md", "sh") if "dump.json" in block]
+    commands = [*blocks("getting-started.md", "sh")[2:], dump, *blocks("rebalance.md", "sh")[2:]]
     printed = []
     for line in "".join(commands).splitlines():
         program, *words = (re.sub(r"\b(policy.yaml|dump.json)", rf"{tmp_path}/\1", word) for word in shlex.split(line))
@@ -49,7 +50,7 @@ def test_the_tasks_in_the_manual_and_in_the_modules(lab, tmp_path):
     c.deployment("till", on={"new-1": 1}, namespace="shop")
     c.dump(tmp_path / "cluster.json")
     lab.load(c)
-    texts = [*blocks("audit.md", "yaml"), *blocks("utilization.md", "yaml")]
+    texts = blocks("audit.md", "yaml")
     texts += [module.EXAMPLES for module in (k8s_deschedule, k8s_node_utilization, k8s_qos_audit)]
     lab.serve_metrics()
     url = lab.serve_prometheus()

@@ -153,6 +153,7 @@ class Lab:
         return self._keep(Machines(self.api, self.kubelet))
 
     def serve_metrics(self, use=None, base=None, **options):
+        """`use` is that of each pod, by workload, and `base` is by node."""
         return self._keep(Metrics(self._plane, Usage(self.api, self.kubelet.pods, use, base), **options))
 
     def serve_prometheus(self, use=None, base=None, **options):

@@ -8,7 +8,11 @@ from .pods import node_of, workload_of
 
 @dataclass(kw_only=True)
 class Trouble:
-    """Strikes the pods that meet all that is given, until it is lifted. `when` is a predicate on the raw pod."""
+    """Strikes the pods that meet all that is given, until it is lifted. `when` is a predicate on the raw pod.
+
+    Where two of one kind strike a pod, the later one holds. A pod that was loaded, or is Ready already, is affected
+    only when it stops, and by `crash(existing=True)`.
+    """
 
     workload: str | None = None
     node: str | None = None

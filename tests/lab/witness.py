@@ -38,7 +38,27 @@ class Landing(NamedTuple):
 
 
 class Witness:
-    """Watches pods, nodes and EndpointSlices. What `__init__` sets is live, and the rest is there after `conclude`."""
+    """Watches pods, nodes and EndpointSlices. What `__init__` sets is live, and the rest is there after `conclude`.
+
+    evicted, deleted      pods that left through the Eviction API, and in any other way
+    evicted_by            evicted pods by user; the test's own `evict` and `kubectl` are `lab`
+    preempted             deleted pods that the scheduler preempted
+    landings, bounced     each replacement's Landing, also in a surge; those that came back to the same node
+    released, restored    pods whose owner stopped controlling them, and those that it controls again
+    strays                pods that are still released at the end
+    retried               a surge's replacements that left before the released pod did, which are no landings
+    pending               unbound pods at the end that were not waiting at the start
+    outages               workloads of several pods that lost their last Ready one
+    most_down             for each workload, the most pods that were down at once
+    fewest_ready          for each workload, its fewest Ready pods
+    downtime              for each workload that lost its last Ready pod, single replicas too, the seconds without one
+    most_down_together    the most workloads that were down at the same time
+    steered               nodes that ever had the steering taint; `steering_left` has those that still do
+    requests, writes      from the audit log; dry runs and access reviews are not writes
+
+    `fewest_endpoints`, `service_outages` and `service_downtime` say the same of each Service's ready endpoints, if the
+    EndpointSlice controller runs. Seconds count as the watch's events arrive, so on a busy machine they are rough.
+    """
 
     def __init__(self, api, audit_log):
         self.evicted, self.deleted, self.preempted = [], [], []

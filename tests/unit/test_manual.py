@@ -34,7 +34,7 @@ def test_the_output_on_a_page_is_real(page):
 
 def test_the_policies_among_the_strategies_are_read():
     enabled = [read_policy(text, None).strategies[0].name for text in examples("strategies.md", "yaml")]
-    assert enabled == ["LowNodeUtilization", "CustomPriority", "MakeRoomForPendingPods"]
+    assert enabled == ["LowNodeUtilization", "MakeRoomForPendingPods", "CustomPriority"]
 
 
 def test_the_tables_of_reasons_have_each_reason_once_and_name_its_switches():
@@ -60,7 +60,7 @@ def test_the_strategy_that_the_manual_adds_works(monkeypatch):
     module = ModuleType(f"{strategies.__name__}.example")
     module.__package__ = strategies.__name__
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(examples("adding-a-strategy.md", "python")[0], vars(module))
+    exec(examples("architecture.md", "python")[0], vars(module))
     monkeypatch.setitem(STRATEGIES, "LeaveLabelledNodes", module.LeaveLabelledNodes)
     c = Cluster()
     c.nodes("a", "b", labels={"retired": ""})

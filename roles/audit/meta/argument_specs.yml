@@ -5,6 +5,7 @@ argument_specs:
     description:
       - Runs M(evenkeel.k8s.k8s_node_utilization) and M(evenkeel.k8s.k8s_qos_audit), prints their results as tables, and
         publishes them with C(set_stats). Each of their options is a variable here. It only reads the cluster.
+      - Its steps have the tags C(measure), C(audit) and C(report).
       - Any variable may be text, as C(-e name=value) or a survey gives it. Empty text stands for the default.
     author: The evenkeel.k8s developers
     # Numbers, booleans and mappings are raw, because Ansible refuses empty text for those types.

@@ -6,6 +6,9 @@ argument_specs:
       - Deploys the Kubernetes descheduler in kube-system. You do not need it to rebalance with this collection.
       - It evicts without a plan, so a pod may return to the same node, and a workload without a budget may go down.
       - Until it is given a policy, it runs with C(--dry-run).
+      - It may always read nodes, pods, namespaces, budgets and priority classes, and from v0.35 claims. It may evict
+        and record Events unless it is a dry run. It may read C(metrics.k8s.io), or the Secrets of one namespace, only
+        if its policy needs them. As a Deployment, it may create Leases in kube-system and renew its own.
     author: The evenkeel.k8s developers
     options:
       descheduler_state:
@@ -48,7 +51,11 @@ argument_specs:
         type: bool
         default: false
       descheduler_kind:
-        description: The kind of workload. A Deployment elects a leader.
+        description:
+          - The kind of workload. Changing it removes the old one.
+          - A CronJob runs for at most 30 minutes each time, and its next run uses a changed policy.
+          - A Job runs once. It is replaced after a failure, or when the policy changes.
+          - A Deployment elects a leader, whose Lease stays behind. Its pods are replaced when the policy changes.
         type: str
         choices: [CronJob, Job, Deployment]
         default: CronJob

@@ -52,11 +52,15 @@ argument_specs:
         description:
           - Whether to rebalance the cluster at the end, by the default policy and with surge.
           - It keeps to C(rebalance_namespaces), C(rebalance_exclude_namespaces), C(rebalance_node_selector),
-            C(rebalance_pool_label) and C(rebalance_evictor).
+            C(rebalance_pool_label) and C(rebalance_evictor), and reads no other such variable.
+          - It takes C(surge), C(steer), C(scheduler_config), C(max_in_flight), C(min_ready_seconds), C(ready_timeout),
+            C(expect_cluster) and C(lock_namespace) from O(maintenance_drain), and allows no downtime.
         type: bool
         default: true
       maintenance_pre_drain_tasks:
-        description: A file of tasks that run as O(maintenance_tasks) do, but between the cordon and the drain.
+        description:
+          - A file of tasks that run as O(maintenance_tasks) do, but between the cordon and the drain. A resumed pass
+            runs them again.
         type: str
         version_added: 2.0.0
       maintenance_health_tasks:
@@ -74,13 +78,17 @@ argument_specs:
       maintenance_alerts:
         description:
           - A query of the series C(ALERTS). The default finds all that fire, but for Watchdog and InfoInhibitor.
+          - An example is C(ALERTS{alertstate="firing",severity="critical"}). Leave out C(alertstate) to count pending
+            alerts too, as kured does.
         type: str
         version_added: 2.0.0
       maintenance_load_balancer_delay:
         description:
           - Unless this is 0, a batch has the label C(node.kubernetes.io/exclude-from-external-load-balancers) while it
             is cordoned, and its drain starts this many seconds after it got that. The next batch waits as long after
-            the label is off.
+            the label is off, so allow for the load balancer's health checks. A label that was there before stays.
+          - Where a Service has C(externalTrafficPolicy=Local) and its only pod is on the batch, the label cuts it off
+            until that pod has moved.
         type: int
         default: 0
         version_added: 2.0.0

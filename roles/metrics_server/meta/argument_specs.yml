@@ -4,6 +4,8 @@ argument_specs:
     short_description: Install metrics-server
     description:
       - Installs metrics-server in kube-system, unless someone else provides the metrics API.
+      - It registers the APIService once the pods are Ready. After a failure it removes one that it has just made, since
+        an APIService that does not answer keeps namespaces from being deleted.
     author: The evenkeel.k8s developers
     options:
       metrics_server_state:
@@ -34,6 +36,7 @@ argument_specs:
       metrics_server_version:
         description:
           - The image's tag. When empty, the newest pinned release that supports the cluster's version.
+          - That is v0.9.0 from Kubernetes 1.34, v0.8.1 from 1.31, v0.7.2 from 1.27, and v0.6.4 from 1.25.
           - With V(rendered), which asks no cluster, that is the newest of all.
         type: str
         default: ""

@@ -5,6 +5,9 @@ argument_specs:
     description:
       - Runs M(evenkeel.k8s.k8s_deschedule), prints its result as tables, and publishes it with C(set_stats). Each of
         that module's options is a variable here.
+      - Its steps have the tags C(metrics_server), C(measure), C(audit), C(rebalance), C(report) and C(descheduler).
+        C(--tags) runs only the steps that it names, and C(--skip-tags) leaves steps out. Measuring, auditing, the
+        preview and the run each list the cluster once, which takes time on a large one.
       - Any variable may be text, as C(-e name=value) or a survey gives it. Empty text stands for the default.
     author: The evenkeel.k8s developers
     # Numbers, booleans and mappings are raw, because Ansible refuses empty text for those types.
@@ -121,7 +124,11 @@ argument_specs:
         description:
           - Move no more than this plan does. It is the path of a file that O(rebalance_save_plan) wrote, a check-mode
             result of the module, or what a check run published as C(evenkeel_plan[inventory_hostname]).
-          - The file is on the controller. It may also be the JSON report of a check run.
+          - The file is on the controller. It may also be the JSON report of a check run, from any release. With several
+            hosts, give each its own file.
+          - A slip in editing grants nothing. An unknown key or method, a C(downtime) that is neither true nor false, or
+            a missing file fails the run before its first step. An entry whose C(downtime) was emptied or deleted allows
+            none.
         type: raw
       rebalance_lock_namespace:
         description: The namespace of the Lease. Defaults to C(kube-system).
@@ -130,6 +137,7 @@ argument_specs:
         description:
           - Whether a real run first prints its plan, which costs one more listing of the cluster. Defaults to V(false).
             A play with several hosts plans first in any case, to tell their clusters apart.
+          - The run plans afresh, and may differ from the preview. O(rebalance_approved_plan) holds it to a plan.
         type: raw
       rebalance_metrics_server:
         description:

@@ -70,7 +70,12 @@ argument_specs:
         description: The namespace of the Lease. Defaults to C(rebalance_lock_namespace), or else to kube-system.
         type: str
       rightsize_rebalance:
-        description: Rebalance after O(rightsize_apply), in the same namespaces. Defaults to true.
+        description:
+          - Rebalance after O(rightsize_apply), in the same namespaces. Defaults to true. In check mode, that plans by
+            today's requests.
+          - If C(rebalance_namespaces) is set, it counts in place of O(rightsize_namespaces). The namespaces that either
+            role excludes are left out, unless C(rebalance_exclude_namespaces) is given with C(-e), which then counts
+            alone.
         type: raw
       rightsize_report_dir:
         description:

@@ -428,7 +428,7 @@ def test_the_command_that_lifts_a_hold_removes_every_pod_that_shows_it(tmp_path)
     )
 
 
-def test_a_hold_is_stored_as_the_manual_says_and_read_back():
+def test_a_hold_is_stored_as_json_and_read_back():
     holds = [hold("node", steady=40), hold("namespace", node=None, until_renewed=True, expires=NOW)]
     annotations = to_annotations(holds)
     assert list(from_annotations(annotations | {"evenkeel/paused": "true"})) == holds

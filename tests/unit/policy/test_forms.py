@@ -17,7 +17,8 @@ TEXT = yaml.safe_dump(POLICY)
 BODY = {key: value for key, value in POLICY.items() if key not in ("apiVersion", "kind")}
 ACCOUNT = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "descheduler"}}
 CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"run.sh": "a: [ b", "any-name": TEXT}}
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/policies.md").read_text(), re.DOTALL)
+MANUAL = "".join((Path(__file__).parents[3] / "docs" / page).read_text() for page in ("policies.md", "platforms.md"))
+EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pytest
 import yaml
 
 from plugins.module_utils._engine.api.resources import RESOURCES
@@ -29,6 +28,5 @@ def test_the_example_accounts_may_list_every_kind_and_watch_those_that_a_run_wat
     assert granted("examples/rbac/rebalancer.yml", "watch") == TO_SURGE.listed - TO_SURGE.unwatched
 
 
-@pytest.mark.parametrize("page", ["connecting.md", "getting-started.md"])
-def test_the_manual_dumps_every_kind(page):
-    assert DUMP_COMMAND in (CHECKOUT / "docs" / page).read_text()
+def test_the_manual_dumps_every_kind():
+    assert DUMP_COMMAND in (CHECKOUT / "docs/connecting.md").read_text()

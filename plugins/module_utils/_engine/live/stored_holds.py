@@ -1,6 +1,10 @@
 """Holds as annotations on the Lease. Each has its own, so that `kubectl annotate` can lift it.
 
-One more lists the pods that recent runs have moved, from which a later run may read a hold.
+Its name is `evenkeel/hold-SCOPE-HASH`, and its value is JSON with the fields of a `Hold`: see `to_annotations`. One
+that cannot be read counts as lifted.
+
+One more, `evenkeel/moved`, lists the pods that recent runs have moved, from which a later run may read a hold. It maps
+the UID of each to the number of its restarts when a run last watched it.
 """
 
 from __future__ import annotations
