@@ -1,3 +1,4 @@
+import signal
 import tempfile
 from pathlib import Path
 
@@ -5,6 +6,9 @@ import pytest
 
 # These need root, and run only when they are named, as `make test-containers` does.
 collect_ignore = ["containers"]
+
+# A shell's background job ignores SIGINT, and so would the runs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

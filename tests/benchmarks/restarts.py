@@ -193,7 +193,9 @@ def _solve_pool(case, pool, seconds):
 
 def solved(case):
     """An answer is kept for as long as the case and the solver's model stay the same."""
-    key = repr((case, bands(case), SOLVER_SECONDS, inspect.getsource(_solve_pool)))
+    key = repr(
+        (case, bands(case), SOLVER_SECONDS, [inspect.getsource(part) for part in (solve, _solve_pool, _share, outcome)])
+    )
     path = STORE / "solved" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
     if not path.exists():
         answer = solve(case)

@@ -129,15 +129,18 @@ def test_a_surge_that_fails_is_rolled_back_and_held_and_the_others_go_on(lab):
 
     class Lines(list):
         def append(self, line):
-            if "started: Deployment/stuck" in line:
+            super().append(line)
+            said = " ".join(self)
+            if "ended: Deployment/stuck" in said:
+                clock.hurry(1)
+            # Any sooner, and the watch of the other replacement would be over before that crashes.
+            elif "started: Deployment/stuck" in said and "ended: Deployment/crashes" in said:
                 wait_until(lambda: lab.placement()["new"]["stuck"], "the replacement")
                 clock.hurry(100)
-            elif "ended: Deployment/stuck" in line:
-                clock.hurry(1)
 
     done = surge(lab, min_ready_seconds=2, clock=clock, lines=Lines(), approved_plan=only("crashes", "stuck"))
 
-    assert (done.stopped, done.result["failed"]) == (None, False)
+    assert (done.stopped, done.result["failed"]) == (None, False), done.msg
     assert done.outcomes == ["rolled_back"] * 2
     assert pods(lab, "crashes") | pods(lab, "stuck") == before
     assert [done.seen.fewest_endpoints[name] for name in ("crashes", "stuck", "web")] == [1, 2, 1]
