@@ -129,12 +129,12 @@ def test_a_surge_that_fails_is_rolled_back_and_held_and_the_others_go_on(lab):
 
     class Lines(list):
         def append(self, line):
-            super().append(line)
-            said = " ".join(self)
-            if "ended: Deployment/stuck" in said:
+            if "started: Deployment/stuck" in line or "ended: Deployment/crashes" in line:
+                super().append(line)
+            if "ended: Deployment/stuck" in line:
                 clock.hurry(1)
             # Any sooner, and the watch of the other replacement would be over before that crashes.
-            elif "started: Deployment/stuck" in said and "ended: Deployment/crashes" in said:
+            elif line in self[1:]:
                 wait_until(lambda: lab.placement()["new"]["stuck"], "the replacement")
                 clock.hurry(100)
 
@@ -381,7 +381,7 @@ def interrupt(lab, folder, number, app, request, moment="after", prepare=None):
     """Run the module as a process that moves one app, and signal it at this request."""
     proxy, arguments = lab.proxy(), folder / "arguments.json"
     options = {"kubeconfig": str(proxy.kubeconfig), "policy": TAINTS, "surge": True, "approved_plan": only(app)}
-    arguments.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options}))
+    arguments.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options | {"min_ready_seconds": 3}}))
     if prepare:
         prepare(proxy)
     rule = getattr(proxy.on(*request), moment)(lambda call: process.signal(number))
