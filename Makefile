@@ -4,11 +4,12 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: test test-containers test-versions check lint demo bench
 
+# The lab's tests spend much of their time waiting for the cluster, so more workers than cores pay.
 test: lint
-	"$(BIN)/pytest" -n 2 --dist worksteal tests
+	"$(BIN)/pytest" -n 4 --dist worksteal tests
 
 test-containers: .venv/installed
-	"$(BIN)/pytest" --verbose tests/containers
+	"$(BIN)/pytest" --verbose -n 2 --dist loadfile tests/containers
 
 test-versions: .venv/installed
 	"$(BIN)/python" -m tests.lab.versions $(VERSIONS)

@@ -10,6 +10,7 @@ from collections import Counter
 from tests.integration.draining import run_drain
 from tests.lab.binaries import program
 from tests.lab.operators import operate
+from tests.lab.operators.rook import COLLECTOR
 from tests.lab.pods import is_active, node_of
 from tests.lab.process import Process
 
@@ -106,12 +107,17 @@ def _reboot(lab, view, result):
     """A success that leaves a pod on the node without saying so is a failure."""
     view.catch_up()
     pods = [pod["metadata"] for pod in view.pods() if node_of(pod) == NODE and is_active(pod)]
-    left = {pod["name"] for pod in pods if pod["ownerReferences"][0]["kind"] != "DaemonSet"}
+    left = {pod["name"] for pod in pods if not _is_an_agent(pod)}
     if unsaid := left - set(result.get("left_behind", ())):
         result.update(ended="failed", still_there=sorted(unsaid))
     lab.kubelet.power_off(NODE)
     view.look()
     lab.kubelet.restart_pods(NODE)
+
+
+def _is_an_agent(metadata):
+    """Rook runs its crash collector on each node as a DaemonSet would, and puts back one that is evicted too soon."""
+    return metadata["ownerReferences"][0]["kind"] == "DaemonSet" or COLLECTOR.items() <= metadata["labels"].items()
 
 
 def _evenkeel(lab):

@@ -183,7 +183,7 @@ def drains():
 
 def against_kubectl():
     table = _table(differential.HEADER, differential.rows())
-    return table and "\n\n".join([table, *differential.disagreements()])
+    return table and "\n".join([table, "", *(f"- {line}" for line in differential.disagreements())]).strip()
 
 
 def far_away():

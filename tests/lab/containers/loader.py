@@ -20,7 +20,8 @@ class Loader:
         self.places = defaultdict(list)
 
     def create(self):
-        for raw in self._objects:
+        # A StatefulSet would make its claims itself, so it comes after them.
+        for raw in sorted(self._objects, key=lambda raw: raw["kind"] == "StatefulSet"):
             metadata, kind = raw["metadata"], raw["kind"]
             if kind == "Node":
                 raise ValueError(f"The nodes are real, and there already: {', '.join(self._nodes)}.")
