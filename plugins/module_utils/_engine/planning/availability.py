@@ -35,6 +35,14 @@ class Count(NamedTuple):
     young: int  # how many more are Ready, and will be available soon enough to wait for
 
 
+class _Judged(NamedTuple):
+    """A workload's pods that were too new, by the snapshot's time and the run's, with the seconds that each lacked."""
+
+    now: float
+    elapsed: float
+    too_new: dict[Pod, float]
+
+
 class Availability:
     """Counts the available pods of workloads, beside the moves of one run."""
 
@@ -43,7 +51,7 @@ class Availability:
         self._being_emptied = frozenset() if in_rollout else guards.draining  # by this very run
         self._guards = guards
         self._history = history
-        self._judged: dict[Ref, tuple[float | None, dict[Pod, float]]] = {}
+        self._judged: dict[Ref, _Judged] = {}
 
     def min_ready(self, workload: Workload) -> float:
         return min_ready(workload, self._guards.min_ready_seconds)
@@ -55,25 +63,32 @@ class Availability:
         absent = {pod.uid, *(move.pod.uid for move in moves)}
         absent.update(new.uid for move in moves if move in ledger.in_flight and (new := ledger.unsettled[move]))
         young = 0
-        for other, seconds in self._too_new(workload).items():
-            if other.uid in serving and other.uid not in absent and (left := ledger.wait_for(other, seconds)):
-                absent.add(other.uid)
-                young += left < math.inf
+        for other, left in self._waits(workload, ledger, absent):
+            absent.add(other.uid)
+            young += left < math.inf
         staying = any(uid not in absent and self._stays(pods[uid], pod) for uid in serving)
         return Count(workload.replicas, len(serving) - len(absent & serving), staying, young)
 
-    def _too_new(self, workload: Workload) -> dict[Pod, float]:
-        """The Ready pods that are not available yet, each with the seconds that it still needs.
+    def _waits(self, workload: Workload, ledger: Ledger, absent: set[str]) -> list[tuple[Pod, float]]:
+        """The other Ready pods that are not available yet, each with the seconds that it still needs.
 
         We have watched our own replacements, which is surer than comparing two machines' clocks. In a simulation the
-        snapshot's time stands still and no other pod changes, so the answer for a workload is kept.
+        snapshot's time stands still and no other pod changes, so only those that were too new are looked at again.
         """
-        now, pods = self._snapshot.now, self._snapshot.pods
-        if self._judged.get(workload.ref, (None, {}))[0] != now:
+        now, pods, serving = self._snapshot.now, self._snapshot.pods, workload.serving
+        judged = self._judged.get(workload.ref)
+        # A remedy is played through on a copy of the ledger, whose time may run ahead.
+        if not judged or judged.now != now or judged.elapsed > ledger.now:
             seconds = self.min_ready(workload)
-            unwatched = (pods[uid] for uid in workload.serving - self._history.arrived)
-            self._judged[workload.ref] = now, {pod: left for pod in unwatched if (left := self._left(pod, seconds))}
-        return self._judged[workload.ref][1]
+            unwatched = (pods[uid] for uid in serving - self._history.arrived)
+            judged = _Judged(now, ledger.now, {pod: left for pod in unwatched if (left := self._left(pod, seconds))})
+            self._judged[workload.ref] = judged
+        others = (pod for pod in judged.too_new if pod.uid in serving and pod.uid not in absent)
+        waits = {pod: ledger.wait_for(pod, judged.too_new[pod]) for pod in others}
+        if not all(waits.values()):
+            too_new = {pod: seconds for pod, seconds in judged.too_new.items() if waits.get(pod, seconds)}
+            self._judged[workload.ref] = _Judged(now, ledger.now, too_new)
+        return [(pod, left) for pod, left in waits.items() if left]
 
     def _left(self, pod: Pod, seconds: float) -> float:
         """Infinite where waiting would not help, or would take too long."""
