@@ -46,4 +46,7 @@ def rows():
         if not {ours, theirs} <= results.keys():
             return []
         found.append((case, measure, figure.format(**results[ours]), f"{tool}: {figure.format(**results[theirs])}"))
-    return found
+    proved = [case for case in store.load("restarts").get("seeds", {}).values() if (case["theirs"] or {}).get("proved")]
+    ours, theirs = (sum(case[who]["moves"] for case in proved) for who in ("ours", "theirs"))
+    case = f"{len(proved)} clusters of 4 to 40 nodes, in simulation"
+    return [(case, "Restarts to even them out", ours, f"an exact solver: {theirs}"), *found] if proved else []

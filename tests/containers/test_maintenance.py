@@ -57,8 +57,7 @@ def test_a_statefulset_of_etcd_on_local_volumes_takes_every_write_and_a_single_r
     lab.load(c, images=[etcd_members.image()])
 
     with etcd_members.Writes(lab, addresses) as writes, lab.traffic("web") as traffic:
-        # Two of the three are enough to lose the majority.
-        cut_the_power(lab, {"node-1": 1, "node-2": 1})
+        cut_the_power(lab, dict.fromkeys(NODES, 1))
         writes.wait_for_more()
 
     assert (writes.failed(), writes.lost()) == ([], [])
