@@ -9,7 +9,7 @@ test: lint
 	"$(BIN)/pytest" -n 4 --dist worksteal tests
 
 test-containers: .venv/installed
-	"$(BIN)/pytest" --verbose -n 2 --dist loadfile tests/containers
+	"$(BIN)/pytest" --verbose -n 2 --dist loadfile --no-loadscope-reorder tests/containers
 
 test-versions: .venv/installed
 	"$(BIN)/python" -m tests.lab.versions $(VERSIONS)
