@@ -4,9 +4,8 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: test test-containers test-versions check lint demo bench
 
-# The lab's tests spend much of their time waiting for the cluster, so more workers than cores pay.
 test: lint
-	"$(BIN)/pytest" -n 4 --dist worksteal tests
+	"$(BIN)/pytest" -n 2 --dist worksteal tests
 
 test-containers: .venv/installed
 	"$(BIN)/pytest" --verbose -n 2 --dist loadfile --no-loadscope-reorder tests/containers

@@ -2,7 +2,9 @@
 
 import threading
 
+from tests.builder import Cluster
 from tests.integration.faults import EVICTION, attempt, hot_cluster, load
+from tests.policies import TAINTS
 
 
 def meet(proxy, method, paths):
@@ -22,15 +24,22 @@ def test_the_reads_before_an_eviction_go_together(lab):
 
 
 def test_a_far_server_is_asked_about_all_the_workloads_together_and_about_each_once(lab):
-    proxy = load(lab)
+    c = Cluster()
+    c.node("old", taints=["retired:NoSchedule"])
+    c.node("new")
+    for name in ("web", "api", "jobs"):
+        c.deployment(name, on={"old": 2})
+    proxy = load(lab, c)
+    # The first in a namespace goes alone.
+    proxy.on("POST", r"/pods\?dryRun").delay(0.03)
     rules = meet(proxy, "POST", [r"/pods\?dryRun"] * 2)
-    proxy.on(".*", "", times=None).delay(0.01)
+    proxy.on(".*", "", times=None).delay(0.03)
 
-    done = attempt(lab, proxy)
+    done = attempt(lab, proxy, TAINTS)
 
-    assert (done.stopped, done.outcomes) == (None, ["moved"] * 4)
+    assert (done.stopped, done.outcomes) == (None, ["moved"] * 6)
     assert all(rule.fired for rule in rules)
-    assert sum("/pods?dryRun" in call.path for call in proxy.requests) == 2
+    assert sum("/pods?dryRun" in call.path for call in proxy.requests) == 3
 
 
 def test_no_move_waits_for_an_event(lab):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.builder import Cluster
+from tests.integration.draining import run_drain
 from tests.integration.faults import (
     EVICTION,
     LEASES,
@@ -116,6 +117,19 @@ def test_a_lasting_refusal_leaves_that_workload_alone_and_the_others_move(lab, r
 
     assert (done.stopped, sorted(done.outcomes)) == (None, ["moved", "moved", "refused"])
     assert refusal["message"] in str(done.result["kept"])
+
+
+def test_a_finished_pod_that_changes_at_the_last_moment_is_removed_all_the_same(lab):
+    c = Cluster()
+    c.nodes("a", "b")
+    c.pod("done", on="a")["status"]["phase"] = "Succeeded"
+    proxy = load(lab, c)
+    proxy.on(*EVICTION).before(lambda call: lab.patch(f"{PODS}/done", {"metadata": {"labels": {"seen": "yes"}}}))
+
+    result = run_drain(lab, "a", kubeconfig=str(proxy.kubeconfig))
+
+    assert (result["failed"], lab.list(PODS)) == (False, [])
+    assert [call.status for call in proxy.requests if "/eviction" in call.path and "dryRun" not in call.path] == [201]
 
 
 def test_a_budget_that_appears_at_the_last_moment_is_obeyed(lab):

@@ -1,5 +1,6 @@
 """k8s_simulate's answers, judged by what the real cluster does."""
 
+import contextlib
 import re
 from collections import Counter
 from itertools import cycle
@@ -33,11 +34,13 @@ def test_the_real_scheduler_leaves_as_many_pods_pending_as_predicted(lab):
     for counts in zip(*predicted.values(), strict=True):
         assert any(0 < fewest == most for fewest, most in counts)
 
-    def all_agree():
+    def differences():
         real = waiting(lab)
-        return real is not None and all(agrees(own, real[name]) for name, own in predicted.items())
+        return real and {name: (own, real[name]) for name, own in predicted.items() if not agrees(own, real[name])}
 
-    wait_until(all_agree, f"these numbers of Pending and of missing pods: {predicted}", 60, every=0.5)
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: differences() == {}, "the predicted numbers", 60, every=0.5)
+    assert differences() == {}
 
 
 def test_a_drain_really_empties_the_nodes_that_shrink_returns(lab):

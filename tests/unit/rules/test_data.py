@@ -89,10 +89,11 @@ def test_a_pod_that_can_only_come_back_to_its_data_may_be_sent_to_wait_for_its_n
     assert reasons(drained(c, "a", allow_downtime=True, rules={"node_returns": True})) == []
 
 
-def test_pods_that_get_no_replacement_elsewhere_do_not_keep_a_node_for_their_host_paths(c):
+def test_a_daemons_host_path_keeps_no_node_and_what_a_finished_job_has_written_does(c):
     c.daemonset("cni", on={"a": 1, "b": 1}, spec=writes_to("/var/lib/calico"))
-    c.job("backup", on={"a": 1}, spec=writes_to("/srv/backups")).pods[0]["status"]["phase"] = "Succeeded"
     assert removable(ask(c, shrink=True)) == ["a"]
+    c.job("backup", on={"a": 1}, spec=writes_to("/srv/backups")).pods[0]["status"]["phase"] = "Succeeded"
+    assert removable(ask(c, shrink=True)) == []
     c.pod("bare", on="a", spec=writes_to("/srv/db"))
     assert reasons(drained(c, "a", rules={"ignore_daemonsets": True, "force": True})) == []
 

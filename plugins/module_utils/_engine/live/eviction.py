@@ -83,9 +83,10 @@ def request_eviction(
     """The uid makes it safe to repeat, since it can never hit a namesake.
 
     The API server also grants the eviction of a pod that is already terminating. The resourceVersion makes it refuse
-    instead, so that what somebody else has just deleted is not taken for our doing.
+    instead, so that what somebody else has just deleted is not taken for our doing. A finished pod does without that:
+    it has nothing to lose, and its Job's controller changes it just after its end.
     """
-    preconditions = {"uid": pod.uid} | ({"resourceVersion": version} if version else {})
+    preconditions = {"uid": pod.uid} | ({"resourceVersion": version} if version and not pod.finished else {})
     options: dict[str, object] = {"preconditions": preconditions}
     if grace_period is not None:
         options["gracePeriodSeconds"] = grace_period

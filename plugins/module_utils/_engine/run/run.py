@@ -56,7 +56,7 @@ from .progress import Progress
 from .recorder import EventRecorder
 
 # In seconds. A request that takes longer costs more than planning its move twice.
-_FAR_AWAY = 0.005
+_FAR_AWAY = 0.02
 
 
 class Run:
@@ -179,7 +179,9 @@ class Run:
         """
         if (session := self.session) and session.api.quickest > _FAR_AWAY:
             moves = {move.pod.owner: move for move in draft(planner, session.interrupt).moves if move.new}.values()
-            at_once(partial(planner.admission.ask_ahead, move.pod) for move in moves)
+            # One in each namespace goes first, so that a webhook which hangs there is asked only once.
+            for group in ({move.pod.namespace: move for move in moves}.values(), moves):
+                at_once(partial(planner.admission.ask_ahead, move.pod) for move in group)
             at_once(partial(move.method.rehearse, planner.admission, move.pod) for move in moves)
 
     def move(self, planner: Planner) -> None:
