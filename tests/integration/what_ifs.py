@@ -12,6 +12,7 @@ from functools import partial
 from plugins.module_utils._engine.what_if.command import simulate
 from tests.builder import HOSTNAME, ZONE, Cluster, anti_affinity, node_affinity, pod_affinity, spread
 from tests.lab.pods import PODS, condition, controller_of, is_terminating, is_waiting, node_of, path_of
+from tests.lab.usage import amount
 from tests.lab.waiting import wait_until
 from tests.unit.simulating import attach_limit, options
 
@@ -225,6 +226,21 @@ def agrees(predicted, real):
     return all(fewest <= count <= most for (fewest, most), count in zip(predicted, real, strict=True))
 
 
+def _undo_overshoot(lab, pods):
+    """The quota controller can recount from a stale cache, and so let in a pod too many. Returns whether it has."""
+    for quota in lab.list("/api/v1/resourcequotas"):
+        own = [pod for pod in pods if pod["metadata"]["namespace"] == quota["metadata"]["namespace"]]
+        if not (hard := quota["spec"]["hard"].get("requests.cpu")):
+            continue
+        used = sum(amount(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"]) for pod in own)
+        if used > amount(hard) + 1e-6:
+            newest = max(own, key=lambda pod: pod["metadata"]["creationTimestamp"])
+            print(f"{quota['metadata']['namespace']} is over its quota, with {used:g} of {hard}")
+            lab.delete(path_of(newest), {"gracePeriodSeconds": 0})
+            return True
+    return False
+
+
 def waiting(lab):
     """By namespace, how many pods are Pending and how many are missing. None while a preemption is under way."""
     for raw in lab.list(REPLICA_SETS):
@@ -235,6 +251,8 @@ def waiting(lab):
     lab.settle(180)
     pods = lab.list(PODS)
     if any(is_terminating(pod) or (is_waiting(pod) and pod["status"].get("nominatedNodeName")) for pod in pods):
+        return None
+    if _undo_overshoot(lab, pods):
         return None
     pending, missing = Counter(pod["metadata"]["namespace"] for pod in pods if is_waiting(pod)), Counter()
     owned = Counter(map(controller_of, pods))
