@@ -30,7 +30,7 @@ def patching_outlook(snapshot: Snapshot, scope: Scope) -> str | None:
     names = sorted(node.name for node in snapshot.nodes if scope.has_node(node))
     if not names or scope.namespaces or TO_SURGE.required & snapshot.denied:
         return None
-    most = max(_WORK // sum(1 for _ in snapshot.nodes), _FEWEST)
+    most = max(_WORK // len(snapshot.nodes), _FEWEST)
     tried = names[:: math.ceil(len(names) / most)]
     # A pod that has only just become Ready would be waited for, and a dump ends at such a moment.
     guards = Guards(surge=True, make_room=True, min_ready_seconds=0)
