@@ -47,6 +47,9 @@ def test_kubectl_empties_a_node_without_harm(lab):
             lab.evict("events-kafka-0", "kafka")
         wait_until(lambda: job.finished and runners.finished and "events-kafka-0" not in pods_on(lab, "a"), "the waits")
         lab.kubectl(*DRAIN)
+        # An eviction gets a 404 if Rook deletes the budget at that moment, and kubectl takes the pod for gone.
+        if any("rook-ceph-osd" in name for name in pods_on(lab, "a")):
+            lab.kubectl(*DRAIN)
         assert pods_on(lab, "a") == []
         assert (postgres.primary(running.view), zalando.primary(running.view)) == ("pg-2", "acid-1")
         assert lab.get("/apis/batch/v1/namespaces/batch/jobs/report")["status"]["succeeded"] == 1
