@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ..plugin_utils._ansible.modules import InPlaceAction
 from ..plugin_utils._ansible.progress import ProgressAction
 
 
-class ActionModule(ProgressAction):
+class ActionModule(ProgressAction, InPlaceAction):
     """Runs the module k8s_rightsize, and shows its progress."""

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ..plugin_utils._ansible.console import show
-from ..plugin_utils._ansible.modules import PipedAction
+from ..plugin_utils._ansible.modules import InPlaceAction
 from ..plugin_utils._report.page import page
 from ..plugin_utils._report.simulating import answer_lines, simulation_report
 
 
-class ActionModule(PipedAction):
+class ActionModule(InPlaceAction):
     """Runs the module k8s_simulate, prints its answer, and writes its report on the controller."""
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> Any:

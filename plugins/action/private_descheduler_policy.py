@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.modules import PipedAction
+from ..plugin_utils._ansible.modules import InPlaceAction
 
 
-class ActionModule(PipedAction):
+class ActionModule(InPlaceAction):
     """Runs the module private_descheduler_policy."""
