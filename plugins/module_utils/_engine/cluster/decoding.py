@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Literal
 
 from ..errors import InputError
@@ -23,7 +24,7 @@ from .objects import (
     decode_priority_class,
     decode_service,
 )
-from .pod import RELEASED, ContainerStatus, Owner, Pod
+from .pod import RELEASED, Condition, ContainerStatus, Owner, Pod
 from .quantity import largest, parse_resources
 from .quota import ResourceQuota, decode_quota
 from .selectors import Labels, Raw
@@ -133,7 +134,7 @@ class Decoder:
 
     def _pod(self, raw: Raw) -> Pod:
         metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or _NONE
-        name, namespace = metadata["name"], metadata.get("namespace") or "default"
+        name, namespace = metadata["name"], _one_copy(metadata.get("namespace") or "default")
         conditions, ready, infeasible = _conditions(status)
         statuses, init_statuses = status.get("containerStatuses") or (), status.get("initContainerStatuses") or ()
         shared, labels, owner = self._shared(metadata, spec, [*init_statuses, *statuses], infeasible)
@@ -151,9 +152,9 @@ class Decoder:
             owner=owner,
             spec=shared,
             claims=_claims(name, spec["volumes"]) if spec.get("volumes") else (),
-            node=spec.get("nodeName") or None,
+            node=_one_copy(spec.get("nodeName") or None),
             nominated=status.get("nominatedNodeName") or None,
-            phase=status.get("phase") or "Pending",
+            phase=_one_copy(status.get("phase") or "Pending"),
             reason=status.get("reason"),
             ready=ready,
             terminating=deleted or bool(released),
@@ -211,9 +212,20 @@ class Decoder:
         return decoded
 
 
+@lru_cache(maxsize=8192)
+def _one_copy(text: Any) -> Any:
+    """The parser makes a new string each time, and those that pods repeat would take a quarter of the memory."""
+    return text
+
+
+@lru_cache(maxsize=256)
+def _condition(kind: str, status: object, reason: str | None, time: str | None) -> Condition:
+    return _one_copy(kind), _one_copy(str(status)), reason, _one_copy(time)
+
+
 def _text(labels: Raw) -> Labels:
     """YAML that was written by hand may hold numbers where the API has strings."""
-    return {key: str(value) for key, value in labels.items()}
+    return {_one_copy(key): str(value) for key, value in labels.items()}
 
 
 def _annotations(metadata: Raw) -> Labels:
@@ -233,12 +245,13 @@ def _claims(pod: str, volumes: list[Raw]) -> tuple[str, ...]:
     )
 
 
-def _conditions(status: Raw) -> tuple[tuple[tuple[str, str, str | None, str | None], ...], bool, bool]:
+def _conditions(status: Raw) -> tuple[tuple[Condition, ...], bool, bool]:
     """The pod's conditions, whether it is Ready, and whether the kubelet has refused to resize it."""
     conditions, ready, infeasible = [], False, status.get("resize") == "Infeasible"
     for raw in status.get("conditions") or ():
-        kind, value, reason = raw["type"], str(raw["status"]), raw.get("reason")
-        conditions.append((kind, value, reason, raw.get("lastTransitionTime")))
+        condition = _condition(raw["type"], raw["status"], raw.get("reason"), raw.get("lastTransitionTime"))
+        conditions.append(condition)
+        kind, value, reason, _ = condition
         if kind == "Ready":
             ready = value == "True"
         elif kind == "PodResizePending":
@@ -254,7 +267,7 @@ def _containers(status: Raw) -> tuple[tuple[ContainerStatus, ...], tuple[str | N
     for raw in status.get("containerStatuses") or ():
         running = (raw.get("state") or _NONE).get("running")
         if running:
-            starts.append(running.get("startedAt"))
+            starts.append(_one_copy(running.get("startedAt")))
         if running is None or raw.get("restartCount"):
             notable.append(_status(raw, "app"))
     return tuple(notable), tuple(starts)

@@ -106,6 +106,11 @@ class Pod:
         pod.node, pod.phase, pod.ready = node, phase, ready
         return pod
 
+    def relabelled(self, labels: Labels) -> Pod:
+        pod = Pod(*_FIELDS(self))
+        pod.labels = labels
+        return pod
+
     @property
     def original(self) -> Pod:
         """The pod that a predicted replacement stands for, and else this one."""

@@ -398,7 +398,7 @@ def _blameless(event: Event) -> Event:
 
 def _as_released(pod: Pod) -> Pod:
     """The pod as the scheduler and every selector see it once its ReplicaSet has let go of it."""
-    return replace(pod, labels={key: value for key, value in pod.labels.items() if key != TEMPLATE_HASH})
+    return pod.relabelled({key: value for key, value in pod.labels.items() if key != TEMPLATE_HASH})
 
 
 def _counts_by_hash(rule: PodTerm | Spread) -> bool:

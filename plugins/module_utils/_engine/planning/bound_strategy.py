@@ -45,6 +45,7 @@ class BoundStrategy:
         self._history = state.history
         self._ledger = state.ledger
         self._standings: dict[Pod, Rank] = {}
+        self._ranks: dict[Rank, Rank] = {}  # one copy of each, for its thousands of pods
         self._context = StrategyContext(
             snapshot,
             scheduler,
@@ -66,7 +67,8 @@ class BoundStrategy:
             replicas = controller.replicas if controller else self._snapshot.workload(pod).replicas
             reluctant = PREFER_NO_EVICTION in pod.annotations
             goes_down = (replicas or 0) <= 1 and not self._keeps_serving(pod)
-            rank = self._standings[pod] = (pod.spec.priority, pod.spec.qos, reluctant, goes_down)
+            rank = (pod.spec.priority, pod.spec.qos, reluctant, goes_down)
+            rank = self._standings[pod] = self._ranks.setdefault(rank, rank)
         return rank
 
     def _keeps_serving(self, pod: Pod) -> bool:
