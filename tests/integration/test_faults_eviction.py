@@ -6,6 +6,7 @@ from tests.builder import Cluster
 from tests.integration.draining import run_drain
 from tests.integration.faults import (
     EVICTION,
+    FOND,
     LEASES,
     PODS,
     attempt,
@@ -186,3 +187,25 @@ def test_a_migration_holds_its_place_until_the_old_pod_is_gone_even_if_a_new_one
 
     assert (done.stopped, done.outcomes, len(evictions(proxy))) == ("not_ready", ["not_ready"], 1)
     assert "still running in the background" in done.msg
+
+
+def test_an_eviction_that_meets_a_conflict_is_planned_again_with_other_steering(lab):
+    c = Cluster()
+    c.nodes("old", "idle")
+    c.node("leaving", labels={"favourite": "yes"})
+    c.deployment("web", on={"old": 1, "idle": 1}, spec=FOND)
+    proxy = load(lab, c)
+
+    def change_both(call):
+        lab.patch(f"{PODS}/{target(call)}", {"metadata": {"annotations": {"touched": "yes"}}})
+        lab.kubectl("cordon", "leaving")
+
+    proxy.on(*EVICTION).before(change_both)
+
+    with lab.witness() as seen:
+        result = run_drain(proxy, "old", avoid_nodes=["leaving"], surge=False)
+
+    assert [call.status for call in proxy.requests if "/eviction" in call.path] == [409, 201]
+    assert not result["failed"], result["msg"]
+    assert [move["outcome"] for move in result["moves"]] == ["moved"]
+    assert not (lab.placement()["old"] or seen.outages or seen.steering_left)

@@ -106,10 +106,13 @@ class LiveExecutor:
             self.observer.pause(wait)
         return wait is None
 
-    def withdraw(self) -> None:
+    def withdraw(self, *, for_now: bool) -> bool:
         tracker, self._starting = self._starting, None
         if tracker and (answer := tracker.answer()):
+            if for_now and answer.verdict == "later":
+                return True
             self._account_for(answer, tracker)
+        return False
 
     def poll(self, wait: float = 0) -> list[Event]:
         self._unseat()

@@ -26,8 +26,11 @@ class Executor(Protocol):
     def start(self, move: Move) -> bool:
         """Ask for the move's first step. Returns False if it is to be prepared, validated and started once more."""
 
-    def withdraw(self) -> None:
-        """Stop asking for the step that `start` has not got a clear answer to, if there is one."""
+    def withdraw(self, *, for_now: bool) -> bool:
+        """Stop asking for the step that `start` has not got a clear answer to, if there is one.
+
+        `for_now`, a step that was only put off is no refusal. Returns whether it may then be asked for anew.
+        """
 
     def poll(self, wait: float = 0) -> list[Event]:
         """What has happened since the last call. If nothing has, it waits up to this many seconds for something."""

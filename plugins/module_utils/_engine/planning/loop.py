@@ -95,11 +95,10 @@ class Loop:
         move = self._check_window(planned) or self._prepare(planned)
         if isinstance(move, Refusal):
             return move
-        try:
-            while not self._executor.start(move) and self._still_holds(move):
-                pass
-        finally:
-            self._executor.withdraw()
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            if not (changed := self._ask_for(move, may_change=bool(attempts_left))):
+                break
+            move = changed
         self._poll()
         if move.pod.uid in self._state.history.evicted:
             return None
@@ -118,13 +117,17 @@ class Loop:
             move = again
         return CHANGED
 
-    def _still_holds(self, move: Move) -> bool:
-        again = self._prepare(move)
-        return (
-            isinstance(again, Move)
-            and again.method is move.method
-            and again.placement.steered == move.placement.steered
-        )
+    def _ask_for(self, move: Move, *, may_change: bool) -> Move | None:
+        """Returns the move to ask for instead, if this one was put off and now needs another method or steering."""
+        changed = None
+        try:
+            while not self._executor.start(move) and isinstance(again := self._prepare(move), Move):
+                if again.method is not move.method or again.placement.steered != move.placement.steered:
+                    changed = again if may_change else None
+                    break
+        finally:
+            is_open = self._executor.withdraw(for_now=bool(changed))
+        return changed if is_open else None
 
     def _wait_for_a_slot(self) -> None:
         if not self._ledger.busy:

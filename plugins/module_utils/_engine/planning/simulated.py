@@ -58,8 +58,8 @@ class SimulatedExecutor:
             self._events.append(Event(Happened.BOUND, move, move.new))
         return True
 
-    def withdraw(self) -> None:
-        return
+    def withdraw(self, *, for_now: bool) -> bool:
+        return False
 
     def poll(self, wait: float = 0) -> list[Event]:
         if wait and not self._events:
