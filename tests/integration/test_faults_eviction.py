@@ -191,14 +191,15 @@ def test_a_migration_holds_its_place_until_the_old_pod_is_gone_even_if_a_new_one
 
 def test_an_eviction_that_meets_a_conflict_is_planned_again_with_other_steering(lab):
     c = Cluster()
-    c.nodes("old", "idle")
-    c.node("leaving", labels={"favourite": "yes"})
-    c.deployment("web", on={"old": 1, "idle": 1}, spec=FOND)
+    c.node("old")
+    c.node("idle", cpu="64")
+    c.node("leaving")
+    c.deployment("web", on={"old": 1, "leaving": 1}, spec=FOND)
     proxy = load(lab, c)
 
     def change_both(call):
         lab.patch(f"{PODS}/{target(call)}", {"metadata": {"annotations": {"touched": "yes"}}})
-        lab.kubectl("cordon", "leaving")
+        lab.kubectl("label", "node", "leaving", "favourite=yes")
 
     proxy.on(*EVICTION).before(change_both)
 
