@@ -7,7 +7,6 @@ after it, and each landing that the second would undo is put off until all else 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -27,16 +26,25 @@ _MOST_MOVES = 600
 
 
 def simulate(planner: Planner, interrupt: Callable[[], None] = lambda: None) -> Plan:
-    """A whole run in the snapshot, which is left as the run would leave the cluster."""
-    if _looks_ahead(planner) and _find_hints(planner, interrupt, may_adopt=True):
-        return planner.plan
+    """A whole run in the snapshot, which is left as the run would leave the cluster.
+
+    As a rule the look-ahead has nothing to correct. Its first simulation is then the run, which is not planned again.
+    """
+    if _looks_ahead(planner):
+        with planner.snapshot.transaction() as keep:
+            first, second = _two_runs(planner, Hints(), interrupt)
+            if not _regrets(first.plan, second):
+                keep()
+                planner.adopt(first)
+                return planner.plan
+        _find_hints(planner, first.plan, second, interrupt)
     return _run(planner, interrupt)
 
 
 def look_ahead(planner: Planner, interrupt: Callable[[], None] = lambda: None) -> None:
     """Give the planner its hints. `interrupt` is called often, and raises Halt once the job is cancelled."""
     if _looks_ahead(planner):
-        _find_hints(planner, interrupt, may_adopt=False)
+        _find_hints(planner, *_try_out(planner, Hints(), interrupt), interrupt)
 
 
 def draft(planner: Planner, interrupt: Callable[[], None]) -> Plan:
@@ -49,27 +57,21 @@ def _looks_ahead(planner: Planner) -> bool:
     return len(planner.snapshot.pods) <= _MOST_PODS
 
 
-def _find_hints(planner: Planner, interrupt: Callable[[], None], *, may_adopt: bool) -> bool:
-    """As a rule the last simulation is the best. Returns whether the planner has adopted that as its own run."""
+def _find_hints(planner: Planner, first: Plan, second: Plan, interrupt: Callable[[], None]) -> None:
+    """`first` and `second` are the two runs as they go without hints."""
     nodes = planner.snapshot.nodes
-    hints, fewest, simulated = Hints(), math.inf, 0
+    hints, fewest, simulated = Hints(), None, 0
     for attempt in range(_SIMULATIONS):
-        with planner.snapshot.transaction() as keep:
-            first, second = _two_runs(planner, hints, interrupt)
-            regrets = _regrets(first.plan, second)
-            simulated += len(first.plan.moves) + len(second.moves)
-            is_best, is_last = len(second.moves) < fewest, not regrets or (attempt and simulated > _MOST_MOVES)
-            if may_adopt and is_best and is_last:
-                keep()
-                planner.adopt(first)
-                return True
-        interrupt()
-        if is_best:
+        if attempt:
+            first, second = _try_out(planner, hints, interrupt)
+        if fewest is None or len(second.moves) < fewest:
             # A real run follows the simulation that worked, and does not leave ties between nodes to chance.
-            landings = {m.pod.uid: nodes[m.placement.node].bit for m in first.plan.moves if m.placement.node}
+            landings = {m.pod.uid: nodes[m.placement.node].bit for m in first.moves if m.placement.node}
             planner.state.apply(replace(hints, prefer=landings if attempt else {}))
             fewest = len(second.moves)
-        if is_last:
+        regrets = _regrets(first, second)
+        simulated += len(first.moves) + len(second.moves)
+        if not regrets or (attempt and simulated > _MOST_MOVES):
             break
         hints = Hints(dict(hints.avoid), dict(hints.prefer))
         for move, again in regrets:
@@ -77,13 +79,19 @@ def _find_hints(planner: Planner, interrupt: Callable[[], None], *, may_adopt: b
             key = move.pod.owner if attempt % 3 == 2 else move.pod.uid
             hints.avoid[key] = hints.avoid.get(key, 0) | nodes[move.placement.node].bit
             hints.prefer[move.pod.uid] = nodes[again.placement.node].bit
-    return False
 
 
 def _regrets(first: Plan, second: Plan) -> list[tuple[Move, Move]]:
     """Each move of the first run whose replacement the second run moves, with that second move."""
     earlier = {move.new.uid: move for move in first.moves if move.new}
     return [(earlier[move.pod.uid], move) for move in second.moves if move.pod.uid in earlier]
+
+
+def _try_out(real: Planner, hints: Hints, interrupt: Callable[[], None]) -> tuple[Plan, Plan]:
+    with real.snapshot.transaction():
+        first, second = _two_runs(real, hints, interrupt)
+    interrupt()
+    return first.plan, second
 
 
 def _two_runs(real: Planner, hints: Hints, interrupt: Callable[[], None]) -> tuple[Planner, Plan]:
