@@ -212,13 +212,13 @@ class Decoder:
         return decoded
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=8192, typed=True)
 def _one_copy(text: Any) -> Any:
     """The parser makes a new string each time, and those that pods repeat would take a quarter of the memory."""
     return text
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256, typed=True)
 def _condition(kind: str, status: object, reason: str | None, time: str | None) -> Condition:
     return _one_copy(kind), _one_copy(str(status)), reason, _one_copy(time)
 

@@ -91,18 +91,18 @@ class Loop:
         if delay := self._ledger.delay(planned.paces):
             self._check_time(delay)
             self._executor.pause(delay)
-        self._check_time(0)
-        move = self._check_window(planned) or self._prepare(planned)
-        if isinstance(move, Refusal):
-            return move
         for attempts_left in reversed(range(_ATTEMPTS)):
+            self._check_time(0)
+            move = self._check_window(planned) or self._prepare(planned)
+            if isinstance(move, Refusal):
+                return move
             if not (changed := self._ask_for(move, may_change=bool(attempts_left))):
                 break
-            move = changed
+            planned = changed
         self._poll()
-        if move.pod.uid in self._state.history.evicted:
+        if planned.pod.uid in self._state.history.evicted:
             return None
-        return self._state.history.shelved.get(move.workload) or _VANISHED
+        return self._state.history.shelved.get(planned.workload) or _VANISHED
 
     def _prepare(self, move: Move) -> Move | Refusal:
         """Preparing takes time, after which the move may need other steering, or may not hold at all."""
