@@ -363,6 +363,21 @@ releases:
         - >-
           roles - a folder of reports also gets ``<role>.prom``, and the last 30 reports in ``history/``.
           ``evenkeel_report_history: 0`` keeps none, and the role's ``report_formats`` can leave out ``prometheus``.
+        - >-
+          k8s_qos_audit - the checks ``broken-budget``, ``fragile-group``, ``missing-readiness-probe``,
+          ``missing-readiness-gate``, ``unreadable-annotation`` and ``restricted-by-team`` are new and run by default,
+          so ``fail_on`` may fail where it passed, even at ``critical``. Name the earlier ones in ``checks`` to keep the
+          old gate.
+        - >-
+          k8s_drain - an emptyDir that a pod's ``safe-to-evict`` annotations give up is deleted without
+          ``delete_emptydir_data``. Remove the annotation to keep the pod in the way.
+        - >-
+          k8s_drain - a placeholder of negative priority is evicted even if it fits nowhere, and may be preempted.
+          Annotate it ``evenkeel/exclude: "true"`` to have it block the drain.
+        - >-
+          maintenance role - its closing rebalancing keeps to ``rebalance_namespaces``,
+          ``rebalance_exclude_namespaces``, ``rebalance_node_selector``, ``rebalance_pool_label`` and
+          ``rebalance_evictor``. Unset them for the pass to get the old run.
       minor_changes:
         - >-
           k8s_deschedule, k8s_drain - a surge that is only being watched takes no slot of ``max_in_flight``.
@@ -371,8 +386,6 @@ releases:
         - >-
           k8s_drain - ``left_behind`` lists each pod that is still on the nodes, other than a DaemonSet's, and why. The
           message names them too.
-        - >-
-          k8s_drain - an emptyDir that a pod's ``safe-to-evict`` annotations give up needs no ``delete_emptydir_data``.
         - >-
           k8s_qos_audit - the check ``missing-readiness-probe`` finds pods that get requests before they can answer. A
           plan and a run say so too when such a pod moves.
@@ -390,13 +403,7 @@ releases:
         - >-
           k8s_deschedule, k8s_drain - a run inside the cluster never moves its own pod.
         - >-
-          k8s_drain - it displaces placeholders of negative priority, moves pods with generic ephemeral volumes, and
-          takes a DaemonSet of any API group for one. A pod that never started is free to go, and a replica that has
-          long been broken holds up no surge.
-        - >-
           k8s_drain - the check names a budget that cannot count its pods, and a pod that a finalizer holds.
-        - >-
-          The collection no longer replaces Ansible's display or changes the buffering of its output.
         - >-
           modules - a policy, scheduler configuration or kubeconfig of more than 100,000 values is refused at once, and
           so is a number in a snapshot that no API server would store. ``k8s_simulate`` makes at most 150,000 pods.
@@ -437,6 +444,15 @@ releases:
           and its folder of reports. A play over several clusters ends with one table of them all.
         - >-
           The AWX execution environment has an SSH client.
+        - >-
+          The collection no longer replaces Ansible's display or changes the buffering of its output. Through a pipe,
+          set ``PYTHONUNBUFFERED=1`` to keep the lines in order.
+        - >-
+          k8s_drain - it moves pods with generic ephemeral volumes, and takes a DaemonSet of any API group for one. A
+          pod that never started is free to go, and a replica that has long been broken holds up no surge.
+        - >-
+          k8s_simulate, k8s_rightsize - on the controller they start sooner, since Ansible no longer packs the engine
+          for them.
       security_fixes:
         - >-
           modules - credentials that were withheld from an ``http://`` server are no longer sent after it answers 401 or
@@ -499,8 +515,9 @@ releases:
         - >-
           k8s_qos_audit - a memory request is not cut below a heap that the container declares.
         - >-
-          maintenance role - the rebalancing at its end keeps to ``rebalance_exclude_namespaces`` and the like.
-        - >-
           rebalance and rightsize roles - a descheduler that cannot be deployed, or a closing rebalancing that fails,
           shows in the report.
+        - >-
+          k8s_deschedule, k8s_drain - an eviction that was put off, and then needs other steering, is planned again and
+          no longer listed as refused.
     release_date: '2026-12-31'

@@ -1,5 +1,6 @@
 ---
-# Lets the account of rebalancer.yml run the role maintenance, together with optional/surge.yml.
+# Lets the account of rebalancer.yml run the role maintenance with surge: false.
+# optional/surge.yml includes this right.
 # k8s_drain alone does not need it.
 # A kubelet renews its node's Lease every few seconds, which shows that the node is alive, or back after a reboot.
 apiVersion: rbac.authorization.k8s.io/v1
