@@ -1,9 +1,12 @@
 """Other pods make way for one that has to leave and fits nowhere."""
 
+import pytest
+
 from plugins.module_utils._engine.cluster.nodeset import node_set
+from plugins.module_utils._engine.strategies.chains import ChainSearch
 from tests.builder import Cluster, anti_affinity, tolerate
 from tests.policies import TAINTS
-from tests.unit.planner_runs import drained, kept, names, plan, snapshot_of
+from tests.unit.planner_runs import drained, kept, names, plan, planner_for, snapshot_of
 from tests.unit.tight_clusters import against_brute_force
 
 
@@ -52,6 +55,21 @@ def test_a_replica_does_not_make_way_for_its_twin_but_a_rival_of_another_app_doe
     c.node("reserved", taints=["odd:NoSchedule"], cpu="16")
     c.deployment("rival", on={"last": 1, "reserved": 1}, spec=anti_affinity("web") | tolerate("odd"))
     assert names(plan(c, TAINTS, make_room=True)) == ["rival", "web"]
+
+
+@pytest.mark.parametrize(("empty_nodes", "is_searched"), [(2, False), (3, True)])
+def test_twins_that_each_need_a_node_are_packed_only_where_there_are_enough(empty_nodes, is_searched):
+    c = Cluster()
+    c.nodes("old", "taken", *(f"empty-{number}" for number in range(empty_nodes)))
+    c.deployment("web", on={"old": 3, "taken": 1}, spec=anti_affinity("web"))
+    planner = planner_for(c)
+    planner.validator.survey()
+    nodes, search = planner.snapshot.nodes, ChainSearch(planner.strategies[0].strategy.context)
+    bookings = len(nodes.touched)
+
+    chain = search.pack(list(nodes["old"].pods.values()))
+
+    assert (len(chain), len(nodes.touched) > bookings + 10) == (3 * is_searched, is_searched)
 
 
 def test_no_chain_starts_that_a_limit_would_cut():

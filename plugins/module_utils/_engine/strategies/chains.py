@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..cluster.node import Node
-from ..cluster.nodeset import ANY, NodeSet
+from ..cluster.nodeset import ANY, NodeSet, node_set
 from ..cluster.pod import Pod
 from ..cluster.quantity import CPU, MEMORY, Resources, total
 from ..rules.reasons import Refusal
@@ -160,7 +160,7 @@ class ChainSearch:
 
     def _lengths(self, pods: Sequence[Pod]) -> Iterator[int]:
         """The numbers of pods that may make way, for as long as one more could make a difference."""
-        if not self._has_room_in_all(pods):
+        if not self._has_room_in_all(pods) or any(self._is_shut_out(pod, pods) for pod in pods):
             return
         for spare in range(self._longest + 1):
             self._wants_longer = False
@@ -176,6 +176,20 @@ class ChainSearch:
         nodes, usable = self._snapshot.nodes, self._scheduler.filters.open
         needs = total(self._arriving(pod).spec.requests for pod in pods if not nodes[pod.node].bit & usable)
         return all(free_in_all(nodes.among(usable), name, amount) >= amount for name, amount in needs.items())
+
+    def _is_shut_out(self, pod: Pod, among: Sequence[Pod]) -> bool:
+        """Whether it and its twins among these pods each need a node without a twin, and there are too few such."""
+        if not pod.owner or not (pod.spec.ports or pod.spec.anti_affinity):
+            return False
+        new, nodes = self._arriving(pod), self._snapshot.nodes
+        twins = (other for other in self._snapshot.siblings(pod.owner.ref) if other.active and _are_twins(other, pod))
+        taken = node_set(nodes[other.node] for other in twins if other.node and self._clash(new, other))
+        homes = self._homes_of(pod) & self._scheduler.within_reach(new)
+        keys = [term.topology_key for term in new.spec.anti_affinity]
+        # Anti-affinity does not apply on a node that lacks its label.
+        if not taken or any(homes & ~self._scheduler.filters.labelled(key) for key in keys):
+            return False
+        return (homes & ~taken).bit_count() < sum(_are_twins(other, pod) for other in among)
 
     def _can_begin(self, pods: Sequence[Pod]) -> bool:
         """Every chain begins with a pod that fits somewhere as things are."""
