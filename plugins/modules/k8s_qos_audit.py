@@ -167,7 +167,7 @@ summary:
     patching:
       description:
         - One line on how many nodes the playbook C(maintenance) could patch with default settings, and what is in the
-          way. Of more than 24 nodes, it tries a sample.
+          way. Of more than 24 nodes, or where room is tight, it tries a sample.
         - It is null if O(checks) or O(namespaces) is given, or if we may not list workloads, Services or budgets.
       type: str
       version_added: 2.0.0

@@ -1,6 +1,7 @@
 """The audit's line on a pass of maintenance."""
 
 from plugins.module_utils._engine.cluster.scope import Scope
+from plugins.module_utils._engine.maintenance import outlook
 from plugins.module_utils._engine.maintenance.outlook import patching_outlook
 from tests.builder import Cluster
 from tests.unit.maintenance.test_gate import EACH, cluster
@@ -32,3 +33,11 @@ def test_it_says_nothing_where_it_cannot_tell():
 
     snapshot.denied.add("PodDisruptionBudget")
     assert patching_outlook(snapshot, Scope()) is None
+
+
+def test_it_tries_no_further_node_once_its_searches_have_been_long(monkeypatch):
+    monkeypatch.setattr(outlook, "_MOST_BOOKINGS", 1)
+    c = Cluster()
+    c.nodes(*"abcd")
+    c.deployment("web", on={"a": 1, "b": 1})
+    assert "1 of 1 node in a sample of the 4." in patching_outlook(snapshot_of(c), Scope())
