@@ -18,6 +18,7 @@ EXAMPLES = r"""
   evenkeel.k8s.k8s_node_utilization:
 """
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 
 def run_in_place(module: Path) -> None:
+    gc.disable()  # as the module will, but in time for its imports
     plugins = sys.modules["evenkeel_plugins"] = ModuleType("evenkeel_plugins")
     plugins.__path__ = [str(module.parents[1])]
     import_module(f"evenkeel_plugins.modules.{module.stem}").main()
