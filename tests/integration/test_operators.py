@@ -50,7 +50,9 @@ def assert_agree(checked, done):
 
 
 def running_on(lab, node):
-    return {pod["metadata"]["name"] for pod in lab.list(PODS) if node_of(pod) == node and is_active(pod)}
+    """Without Rook's crash collector, which belongs to its node until Rook removes it."""
+    names = {pod["metadata"]["name"] for pod in lab.list(PODS) if node_of(pod) == node and is_active(pod)}
+    return {name for name in names if "crashcollector" not in name}
 
 
 def eviction_of(pod):
@@ -235,7 +237,7 @@ def test_a_wait_is_broken_off_in_every_way_and_the_next_drain_finishes_it(lab, t
             if " waits" in line and not acted:
                 acted.append(act())
 
-        acted, clock = [], HurriedClock(10)
+        acted, clock = [], HurriedClock(3)
         deadline = clock.monotonic() + 600
         result = drain(proxy, node_returns=True, timeout=600, clock=clock, progress=progress)
         assert clock.monotonic() < deadline, "only its timeout ended the wait"
