@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test test-containers test-versions check lint demo bench
+.PHONY: test test-containers test-versions check lint lint-python lint-ansible demo bench
 
 test: lint
-	"$(BIN)/pytest" -n 2 --dist worksteal tests
+	"$(BIN)/pytest" -n 3 --dist worksteal tests
 
 test-containers: .venv/installed
 	"$(BIN)/pytest" --verbose -n 2 --dist loadfile --no-loadscope-reorder tests/containers
@@ -16,11 +16,16 @@ test-versions: .venv/installed
 check: lint
 	"$(BIN)/pytest" -n 2 --dist worksteal tests/unit
 
-# Ansible refuses a standard input that does not block.
 lint: .venv/installed
+	$(MAKE) --no-print-directory --jobs=2 lint-python lint-ansible
+
+lint-python: .venv/installed
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+# Ansible refuses a standard input that does not block.
+lint-ansible: .venv/installed
 	"$(BIN)/ansible-lint" --profile production --offline </dev/null
 
 demo: .venv/installed
