@@ -453,6 +453,8 @@ releases:
         - >-
           k8s_simulate, k8s_rightsize - on the controller they start sooner, since Ansible no longer packs the engine
           for them.
+        - >-
+          k8s_deschedule - it warns if a policy's ``nodeSelector`` matches no node.
       security_fixes:
         - >-
           modules - credentials that were withheld from an ``http://`` server are no longer sent after it answers 401 or

@@ -19,7 +19,7 @@ from ..planning.state import Simulated
 from ..policy.model import Policy
 from ..policy.reading import read_policy, select
 from ..policy.tuning import tune
-from ..results.misspellings import check_label, check_scope
+from ..results.misspellings import check_label, check_scope, unmatched_selectors
 from ..results.tables import Table, both_ends, nested_limit, tabulate
 from ..rules.reasons import Reason
 from ..run.diff import diff
@@ -86,7 +86,7 @@ class _Rebalancing:
             snapshot = run.read()
             planner = run.plan_with(self._policy, guards)
             check_label(snapshot, "pool_label", guards.pool_label)
-            for warning in check_scope(snapshot, guards.scope):
+            for warning in (*check_scope(snapshot, guards.scope), *unmatched_selectors(snapshot, self._policy)):
                 run.state.warn(warning)
             self._troubles.update(troubles(snapshot, guards.scope, planner.scheduler))
             self.before = BalanceSummary(planner, guards.scope, guards.pool_label)

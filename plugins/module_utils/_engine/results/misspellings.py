@@ -11,6 +11,7 @@ from ..cluster.selectors import Selector, parse_selector
 from ..cluster.snapshot import Snapshot
 from ..errors import InputError
 from ..planning.guards import full_name
+from ..policy.model import Policy
 
 
 def check_scope(snapshot: Snapshot, scope: Scope) -> list[str]:
@@ -24,6 +25,16 @@ def check_scope(snapshot: Snapshot, scope: Scope) -> list[str]:
     if scope.namespaces and not scope.namespaces & known:
         raise InputError(f"namespaces: {strays[min(scope.namespaces)]}")
     return [f"{'' if name in scope.namespaces else 'exclude_'}namespaces: {text}" for name, text in strays.items()]
+
+
+def unmatched_selectors(snapshot: Snapshot, policy: Policy) -> list[str]:
+    """Warnings, since one policy may serve several clusters."""
+    selectors = dict.fromkeys((policy.nodes, *(profile.nodes for profile in policy.profiles)))
+    return [
+        f"The policy's nodeSelector leaves nothing to do: no node matches {each}{_selector_hint(snapshot, each)}"
+        for each in selectors
+        if each and not snapshot.nodes.select(each)
+    ]
 
 
 def check_workloads(snapshot: Snapshot, option: str, names: Collection[str]) -> None:

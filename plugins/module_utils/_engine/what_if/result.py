@@ -128,7 +128,7 @@ def _sentences(found: Answers, losses: list[tuple[str | None, Loss]], summary: R
         elif outcome.survived:
             yield "The cluster survives each loss."
         if trouble := "; ".join(filter(None, [_short(worst.outcome), _trouble(worst.outcome)])):
-            yield f"The worst is that of {worst.name}: {trouble}."
+            yield f"Then {trouble}." if failed == [worst.name] else f"The worst is that of {worst.name}: {trouble}."
     if found.explained:
         pod, fits = found.explained
         if fitting := sum(not fit.faults for fit in fits):

@@ -1,0 +1,16 @@
+import pytest
+
+from plugins.module_utils._engine.rebalance.command import deschedule
+from tests.policies import options, policy
+from tests.reporting import tainted
+
+
+@pytest.mark.parametrize(("selector", "moves"), [("pool=web", 0), ("!pool", 2)])
+def test_a_policy_whose_node_selector_matches_no_node_says_so(tmp_path, selector, moves):
+    chosen = policy(top={"nodeSelector": selector}, RemovePodsViolatingNodeTaints={})
+
+    result = deschedule(options(snapshot=str(tainted().dump(tmp_path / "dump.json")), policy=chosen), check_mode=True)
+
+    said = [warning for warning in result["warnings"] if "nodeSelector leaves nothing to do" in warning]
+    assert (result["summary"]["moves"], len(said)) == (moves, not moves)
+    assert all("none has the label pool" in warning for warning in said)
