@@ -104,13 +104,6 @@ def speed():
     for name, words in POLICY_NAMES.items():
         runs += [(f"Live, {words}: {tool}", live.get(f"{name}.{tool}")) for tool in ("evenkeel", "upstream")]
     runs.append(("Live, five strategies: evenkeel, without the right to ask admission", live.get("five.unasked")))
-    programs = {"bare": "bare `json.loads`", "plan": "the plan"} | {module: f"`{module}`" for module in READERS}
-    for variant in VARIANTS:
-        for scale in (*LANDMARKS, "small", "large"):
-            runs += [
-                (f"Snapshot, {variant}: {words}", snapshots.get(f"{variant}.{scale}.{program}"))
-                for program, words in programs.items()
-            ]
     runs += [("Snapshot, plain: the plan", snapshots.get("now")), ("The same by 1.0.0", snapshots.get("1.0.0"))]
     costs = [
         (what, run["nodes"], f"{run['seconds']:.2f}", round(run["mebibytes"]), run.get("moves", ""))
@@ -122,7 +115,20 @@ def speed():
         for target in speed_targets(live, snapshots, store.load("outcomes"))
     ]
     first = _table(("Run", "Nodes", "Seconds", "MiB", "Moves planned"), costs)
-    return f"{first}\n\n{_table(('Target', 'Measured', 'At most', ''), verdicts)}".strip()
+    last = _table(("Target", "Measured", "At most", ""), verdicts)
+    return "\n\n".join(filter(None, [first, _snapshot_costs(snapshots), last]))
+
+
+def _snapshot_costs(snapshots):
+    programs = {"bare": "Bare `json.loads`", "plan": "The plan"} | {module: f"`{module}`" for module in READERS}
+    rows = []
+    for variant in VARIANTS:
+        for scale in (*LANDMARKS, "small", "large"):
+            if plan := snapshots.get(f"{variant}.{scale}.plan"):
+                runs = (snapshots.get(f"{variant}.{scale}.{program}") for program in programs)
+                cells = (f"{run['seconds']:.1f}/{run['mebibytes']:.0f}" if run else "" for run in runs)
+                rows.append((f"`{variant}`", plan["nodes"], plan["moves"], *cells))
+    return _table(("Snapshot: seconds/MiB", "Nodes", "Moves planned", *programs.values()), rows)
 
 
 def awkward_shapes():
