@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: test test-containers test-versions check lint lint-python lint-ansible demo bench
 
 test: lint
-	"$(BIN)/pytest" -n 3 --dist worksteal tests
+	"$(BIN)/pytest" -n 2 --dist worksteal tests
 
 test-containers: .venv/installed
 	"$(BIN)/pytest" --verbose -n 2 --dist loadfile --no-loadscope-reorder tests/containers
