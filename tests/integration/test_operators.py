@@ -4,6 +4,8 @@ import json
 import re
 import signal
 import sys
+import threading
+import time
 
 import pytest
 
@@ -99,6 +101,40 @@ def test_operators_hand_their_pods_over_and_work_is_finished(lab):
     assert_unharmed(running, seen)
     assert len(kafka.rolled) == len(job.finished) == len(runners.finished) == 1
     assert not {"pg/pg-rw", "acid/acid", "queues/queue", "kafka/events-kafka-bootstrap"} & seen.service_outages
+
+
+def test_a_drain_waits_for_its_watch_to_show_that_a_migrated_pod_is_gone(lab):
+    def freeze_once_it_has_ended(call):
+        if lab.get(call.path.partition("/eviction")[0])["status"]["phase"] == "Succeeded":
+            time.sleep(0.5)
+            proxy.freeze_watches("/pods")
+
+    c = Cluster()
+    c.nodes(*"ab")
+    with operate(lab, c, VirtualMachine(c, "a")):
+        proxy = lab.proxy()
+        proxy.on(*eviction_of("virt-launcher-vm-00000"), times=None).before(freeze_once_it_has_ended)
+
+        assert methods(drain(proxy)) == {"virt-launcher-vm-00000": "hand_over"}
+        assert running_on(lab, "a") == set()
+
+
+def test_a_budget_that_is_open_for_a_moment_does_not_get_a_primary_refused(lab):
+    def close_it_soon(call):
+        path = "/apis/policy/v1/namespaces/pg/poddisruptionbudgets/pg-primary"
+        threading.Timer(0.5, lab.patch, [path, {"metadata": {"annotations": {"seen": "again"}}}]).start()
+
+    c = Cluster()
+    c.nodes(*"abcd")
+    with operate(lab, c, CloudNativePG(c, "abc")) as running, lab.witness() as seen:
+        proxy, listing = lab.proxy(), lab.get("/apis/policy/v1/poddisruptionbudgets")
+        for budget in listing["items"]:
+            budget["status"]["disruptionsAllowed"] = 1
+        proxy.on("GET", r"/poddisruptionbudgets\?limit").answer(200, body=listing)
+        proxy.on("GET", r"/poddisruptionbudgets\?watch").before(close_it_soon)
+
+        assert methods(drain(proxy)) == {"pg-1": "hand_over"}
+    assert_unharmed(running, seen)
 
 
 def test_pods_on_local_disks_wait_for_their_node(lab):

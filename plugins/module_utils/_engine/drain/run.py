@@ -17,6 +17,7 @@ from ..live.rights import Right
 from ..live.session import Session
 from ..planning.plan import Halt
 from ..planning.planner import Planner
+from ..rules.operators import is_guarded
 from ..run.run import Run
 from ..wording import count, some
 from .options import DrainOptions
@@ -33,6 +34,8 @@ from .plan import (
 
 # The seconds for the node controller to taint a cordoned node.
 _TAINTING = 10.0
+# And for an operator to end a step, such as a switchover, in the middle of which the cluster was listed.
+_OPERATORS_STEP = 2.0
 
 
 class NodeJob:
@@ -105,6 +108,9 @@ class NodeJob:
             session.activity = "Checking that the nodes can be emptied"
         interrupt = session.interrupt if session else lambda: None
         blockers = check_drain(planner, self.rules, interrupt).blockers
+        if (observer := self.run.observer) and any(is_guarded(planner.snapshot, each.pod) for each in blockers):
+            observer.pause(_OPERATORS_STEP)
+            blockers = check_drain(planner, self.rules, interrupt).blockers
         self.consent, self.blockers = ask_for_consent(planner, self.rules, blockers, interrupt)
         self._note_what_stays(planner.snapshot)
         if self.blockers:
@@ -127,8 +133,7 @@ class NodeJob:
         if any(rule.honor_taints for pod in self._pods_left(snapshot) for rule in pod.spec.spread):
             observer.until(lambda: all(CORDON in snapshot.nodes[name].taints for name in self.rules.nodes), _TAINTING)
         self.run.move(planner)
-        # An operator may remove its agent from an empty node. The pod outlasts its owner until it is collected.
-        if not self.run.plan.stopped and all(pod.terminating or pod.is_daemon for pod in self._pods_left(snapshot)):
+        if not self.run.plan.stopped and all(map(self._is_going, self._pods_left(snapshot))):
             session.activity = "Waiting for the last pods to terminate"
             observer.until(lambda: not self._pods_left(snapshot), self._patience(snapshot))
             # A watch can hang without a sign, and the next task may reboot these nodes.
@@ -139,6 +144,14 @@ class NodeJob:
         self.after = {name: snapshot.nodes[name].cordoned for name in self.after}
         if reopened := planner.reopened:
             raise ClusterError(f"somebody uncordoned {some(reopened)} during the drain")
+
+    def _is_going(self, pod: Pod) -> bool:
+        """An operator may remove its agent from an empty node, and that pod outlasts its owner until it is collected.
+
+        A move ends once its pod has finished, which can be before the watch shows that our eviction has removed it.
+        """
+        was_moved = pod.uid in self.run.state.history.evicted and pod.uid not in self.run.plan.kept
+        return pod.terminating or pod.is_daemon or (pod.finished and was_moved)
 
     def _patience(self, snapshot: Snapshot) -> float:
         if self.options.wait_timeout is not None:
