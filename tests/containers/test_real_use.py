@@ -46,7 +46,7 @@ def assert_a_busy_pod_went_first(lab, run):
     assert lab.placement()["node-1"]["busy"] < 3
 
 
-def test_a_policy_by_a_query_moves_a_busy_pod(lab):
+def test_a_policy_by_a_query_moves_a_busy_pod_and_no_idle_one(lab):
     provider = {"source": "Prometheus", "prometheus": {"url": with_a_hot_node(lab).url}}
     query = f'label_replace({LOAD}, "instance", "$1", "node", "(.*)")'
     source = {"source": "Prometheus", "prometheus": {"query": query}}
@@ -57,6 +57,7 @@ def test_a_policy_by_a_query_moves_a_busy_pod(lab):
     )
 
     assert_a_busy_pod_went_first(lab, run)
+    assert lab.placement()["node-1"]["idle"] == 2
 
 
 def test_a_policy_by_metrics_is_served_by_prometheus_where_there_is_no_metrics_server(lab):
