@@ -184,3 +184,8 @@ def test_a_loss_that_no_number_of_nodes_could_save_does_not_stop_shrink(c):
     c.deployment("web", on={"a-1": 1, "b-1": 1})
     result = ask(c, shrink=True, tolerate=["zone"])
     assert (len(removable(result)), result["summary"]["survives"]) == (4, False)
+
+
+def test_a_lone_fatal_loss_is_named_once(c):
+    control_plane(c, "b", parts=())
+    assert "does not survive the loss of b. Then the control plane needs 1 node" in ask(c, tolerate=["zone"])["msg"]

@@ -29,11 +29,11 @@ def check_scope(snapshot: Snapshot, scope: Scope) -> list[str]:
 
 def unmatched_selectors(snapshot: Snapshot, policy: Policy) -> list[str]:
     """Warnings, since one policy may serve several clusters."""
-    selectors = dict.fromkeys((policy.nodes, *(profile.nodes for profile in policy.profiles)))
+    selectors = {"the policy": policy.nodes} | {f"the profile {each.name}": each.nodes for each in policy.profiles}
     return [
-        f"The policy's nodeSelector leaves nothing to do: no node matches {each}{_selector_hint(snapshot, each)}"
-        for each in selectors
-        if each and not snapshot.nodes.select(each)
+        f"The nodeSelector of {owner} leaves it nothing to do: {_no_node_matches(snapshot, selector)}"
+        for owner, selector in selectors.items()
+        if selector and not snapshot.nodes.select(selector)
     ]
 
 
@@ -74,7 +74,7 @@ def select_node_names(snapshot: Snapshot, option: str, selector: str) -> frozens
 
 def select_nodes(snapshot: Snapshot, option: str, selector: Selector) -> list[Node]:
     if not (nodes := [node for node in snapshot.nodes if selector.matches(node.labels)]):
-        raise InputError(f"{option}: no node matches {selector}{_selector_hint(snapshot, selector)}")
+        raise InputError(f"{option}: {_no_node_matches(snapshot, selector)}")
     return nodes
 
 
@@ -91,6 +91,10 @@ def nearest(word: str, choices: Collection[str]) -> str:
 
 def _label_keys(snapshot: Snapshot) -> set[str]:
     return {key for node in snapshot.nodes for key in node.labels}
+
+
+def _no_node_matches(snapshot: Snapshot, selector: Selector) -> str:
+    return f"no node matches {selector}{_selector_hint(snapshot, selector)}"
 
 
 def _selector_hint(snapshot: Snapshot, selector: Selector) -> str:
