@@ -1,5 +1,5 @@
-PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+PIP_INSTALL := install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test test-containers test-versions check lint lint-python lint-ansible demo bench
@@ -34,11 +34,21 @@ demo: .venv/installed
 bench: .venv/bench-installed
 	"$(BIN)/python" -m tests.benchmarks
 
-.venv/installed: requirements-dev.txt requirements.txt
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	"$(BIN)/pip" install --quiet --disable-pip-version-check -r requirements-dev.txt
+# Most of the tests' time is Python's. conda-forge's build is optimized, and one from pyenv is not.
+.venv/bin/pip:
+ifdef PYTHON
+	$(PYTHON) -m venv .venv
+else
+	python3 -m venv .lab/installer
+	.lab/installer/bin/pip $(PIP_INSTALL) --constraint requirements-dev.txt py-rattler
+	.lab/installer/bin/python -P tests/lab/binaries.py
+	.lab/python/bin/python -m venv .venv
+endif
+
+.venv/installed: requirements-dev.txt requirements.txt | .venv/bin/pip
+	"$(BIN)/pip" $(PIP_INSTALL) -r requirements-dev.txt
 	touch $@
 
 .venv/bench-installed: tests/benchmarks/requirements.txt .venv/installed
-	"$(BIN)/pip" install --quiet --disable-pip-version-check -r $<
+	"$(BIN)/pip" $(PIP_INSTALL) -r $<
 	touch $@

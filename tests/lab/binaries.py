@@ -1,4 +1,7 @@
-"""The lab's programs: the user's own, or conda-forge's, installed once."""
+"""The lab's programs: the user's own, or conda-forge's, installed once.
+
+As a script it installs the Python that `make` builds `.venv` from, so it imports nothing else of the lab.
+"""
 
 import asyncio
 import fcntl
@@ -10,6 +13,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 HOME = CHECKOUT / ".lab"
 PACKAGES = ("kubernetes-server ==1.34.3", "kubernetes-client ==1.34.3", "etcd ==3.4.16", "prometheus ==2.34.0")
+PYTHON = "python ==3.11.17"  # the oldest minor version that the collection supports
 VARIABLE = "EVENKEEL_LAB_BIN"
 ADVICE = (
     f"Set {VARIABLE} to a folder that holds "
@@ -52,3 +56,7 @@ async def _install(prefix, packages, advice):
         await rattler.install(records, prefix, show_progress=False)
     except Exception as error:  # rattler's errors have no common base.
         raise RuntimeError(f"Cannot install {', '.join(packages)} from conda-forge: {error}\n{advice}") from error
+
+
+if __name__ == "__main__":
+    installed("python", "python-installed", (PYTHON,), "To use your own Python, give make PYTHON=python3.")
