@@ -99,7 +99,7 @@ summary:
       description: How many nodes can take an ordinary pod.
       type: int
     measured_nodes:
-      description: How many nodes have a current sample of their use.
+      description: How many nodes have a current sample of their use. C(usage) and C(usage_percent) cover only those.
       type: int
     imbalance:
       description: The standard deviation of the nodes' loads in percentage points, for the resource of the

@@ -52,9 +52,9 @@ options:
     description:
       - Give the workloads the values that they had before their last patch, other than those that somebody has changed
         since. The rows need no patch.
-      - That is a rollout with the same rules and options. Only if pods are down or crashing does it go at once, without
-        regard to O(min_ready_seconds), budgets or a team's window. If another rule then leaves the workload alone, the
-        task fails.
+      - That is a rollout with the same rules and options. Only if pods are down or crashing, or the last patch was
+        interrupted, does it go at once, without regard to O(min_ready_seconds), budgets or a team's window. If another
+        rule then leaves the workload alone, the task fails.
     type: bool
     default: false
   ready_timeout:
