@@ -1,3 +1,4 @@
+import gc
 import signal
 import tempfile
 from pathlib import Path
@@ -9,6 +10,12 @@ collect_ignore = ["containers"]
 
 # A shell's background job ignores SIGINT, and so would the runs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Python's garbage collector would otherwise search all the collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

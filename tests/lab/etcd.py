@@ -38,6 +38,10 @@ class Etcd:
     def keys(self):
         return {_decode(entry["key"]) for entry in self._range("/registry/", keys_only=True)}
 
+    def revision(self):
+        """It grows with each change."""
+        return self._call("range", key=_encode(b"/"))["header"]["revision"]
+
     def read(self, prefix):
         return {_decode(entry["key"]): b64decode(entry["value"]) for entry in self._range(prefix)}
 

@@ -1,6 +1,7 @@
 """The lab as a test sees it."""
 
 import contextlib
+import functools
 import signal
 import time
 
@@ -177,6 +178,7 @@ class Lab:
         self._cleanup = contextlib.ExitStack()
         self._paused = self._scheduler_spoilt = False
         self._controllers = set()
+        self._late = functools.lru_cache(1)(self._list_late)
         self.kubelet = self._keep(Kubelet(self.api))
         self._loader = Loader(self._plane, self.kubelet)
 
@@ -185,10 +187,13 @@ class Lab:
         known = self.kubelet.versions(self.kubelet.pods.values())
         if self.kubelet.busy():
             return ["the kubelet"]
-        late = unsettled(self.api, () if self._paused else self._plane.scheduler_names)
-        if not late and ENDPOINTS in self._controllers:
-            late = unsettled_services(self.api)
+        schedulers = frozenset(() if self._paused else self._plane.scheduler_names)
+        late = self._late(self._plane.etcd.revision(), schedulers, ENDPOINTS in self._controllers)
         return late or [f"Pod {name}" for name, *_ in known ^ self.kubelet.versions(self.list(PODS))]
+
+    def _list_late(self, _revision, schedulers, with_services):
+        """It lists the whole cluster, so `_late` keeps the answer until something changes."""
+        return unsettled(self.api, schedulers) or (unsettled_services(self.api) if with_services else [])
 
     def _keep(self, part):
         """Until the end of the test."""
