@@ -6,6 +6,7 @@ import pytest
 
 from plugins.module_utils._engine.drain.run import NodeJob
 from plugins.module_utils._engine.errors import InputError
+from plugins.module_utils._engine.live.observer import Observer
 from tests.builder import Cluster
 from tests.integration.draining import cordoned, run_drain
 from tests.integration.faults import load
@@ -150,3 +151,27 @@ def test_an_agent_whose_owner_is_deleted_during_the_drain_gets_time_to_follow(la
 
     assert [row["reason"] for row in result["blockers"]] == ([] if is_collected else ["no controller"]), result["msg"]
     assert result["failed"] is not is_collected
+
+
+def test_so_does_one_whose_owner_is_deleted_during_the_last_look_at_the_node(lab, monkeypatch):
+    c = cluster()
+    c.daemonset("agent", on={"a": 1})
+    load(lab, c)
+    look, patience, owners = Observer.expect_pods_on, NodeJob._patience, "/apis/apps/v1/namespaces/default/daemonsets"
+
+    def remove_the_owner(observer, api, node):
+        if node == "a":
+            lab.delete(owners)
+            observer.pause(1)
+        look(observer, api, node)
+
+    def collect_garbage(job, snapshot):
+        if not lab.list(owners):
+            lab.delete("/api/v1/namespaces/default/pods?labelSelector=app=agent")
+        return patience(job, snapshot)
+
+    monkeypatch.setattr(Observer, "expect_pods_on", remove_the_owner)
+    monkeypatch.setattr(NodeJob, "_patience", collect_garbage)
+    result = run_drain(lab, "a", delete={"ignore_daemonsets": True})
+
+    assert (result["failed"], lab.placement()["a"]) == (False, {}), result["msg"]

@@ -133,17 +133,26 @@ class NodeJob:
         if any(rule.honor_taints for pod in self._pods_left(snapshot) for rule in pod.spec.spread):
             observer.until(lambda: all(CORDON in snapshot.nodes[name].taints for name in self.rules.nodes), _TAINTING)
         self.run.move(planner)
-        if not self.run.plan.stopped and all(map(self._is_going, self._pods_left(snapshot))):
-            session.activity = "Waiting for the last pods to terminate"
-            observer.until(lambda: not self._pods_left(snapshot), self._patience(snapshot))
-            # A watch can hang without a sign, and the next task may reboot these nodes.
-            for name in self.rules.nodes:
-                observer.expect_pods_on(session.api, name)
-            observer.insist()
+        if not self.run.plan.stopped:
+            self._wait_for_the_last_pods(snapshot, session, observer)
         self._note_what_is_left(snapshot)
         self.after = {name: snapshot.nodes[name].cordoned for name in self.after}
         if reopened := planner.reopened:
             raise ClusterError(f"somebody uncordoned {some(reopened)} during the drain")
+
+    def _wait_for_the_last_pods(self, snapshot: Snapshot, session: Session, observer: Observer) -> None:
+        """It ends with a look at the nodes, since a watch can hang without a sign, and the next task may reboot them.
+
+        That look can show a further pod on its way out, which gets its time too.
+        """
+        while all(map(self._is_going, self._pods_left(snapshot))):
+            session.activity = "Waiting for the last pods to terminate"
+            in_time = observer.until(lambda: not self._pods_left(snapshot), self._patience(snapshot))
+            for name in self.rules.nodes:
+                observer.expect_pods_on(session.api, name)
+            observer.insist()
+            if not (in_time and self._pods_left(snapshot)):
+                return
 
     def _is_going(self, pod: Pod) -> bool:
         """An operator may remove its agent from an empty node, and that pod outlasts its owner until it is collected.
