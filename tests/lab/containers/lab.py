@@ -63,7 +63,11 @@ class ContainerLab:
         loader.create()
         self.wait_until(loader.bind, "the controllers to create the pods")
         self._plane.start_scheduler()
-        self.wait_until(lambda: sum(map(is_ready, self.pods())) >= wanted, "the pods to be Ready")
+        try:
+            self.wait_until(lambda: sum(map(is_ready, self.pods())) >= wanted, "the pods to be Ready")
+        except TimeoutError as error:
+            error.add_note(self.kubectl("describe", "pods", "--all-namespaces"))
+            raise
 
     def add_image(self, image):
         """Build it, and give it to every node."""
