@@ -37,12 +37,12 @@ bench: .venv/bench-installed
 # Most of the tests' time is Python's. conda-forge's build is optimized, and one from pyenv is not.
 .venv/bin/pip:
 ifdef PYTHON
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 else
-	python3 -m venv .lab/installer
+	python3 -m venv --clear .lab/installer
 	.lab/installer/bin/pip $(PIP_INSTALL) --constraint requirements-dev.txt py-rattler
 	.lab/installer/bin/python -P tests/lab/binaries.py
-	.lab/python/bin/python -m venv .venv
+	.lab/python/bin/python -m venv --clear .venv
 endif
 
 .venv/installed: requirements-dev.txt requirements.txt | .venv/bin/pip

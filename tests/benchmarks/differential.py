@@ -138,7 +138,8 @@ def _difference(check, real):
         return "the check failed, and the run did not" if check["failed"] else "the check passed, and the run failed"
     planned, made = ({f"{move['pod']} by {move['method']}" for move in each["moves"]} for each in (check, real))
     if not real["failed"] and planned != made:
-        return f"only the check has {sorted(planned - made)}, and only the run {sorted(made - planned)}"
+        foreseen, done = (", ".join(sorted(moves)) or "nothing" for moves in (planned - made, made - planned))
+        return f"only the check has {foreseen}, and only the run {done}"
     return None
 
 
