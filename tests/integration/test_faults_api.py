@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from plugins.module_utils._engine.api.background import _MOST_AT_ONCE
 from tests.builder import Cluster
 from tests.clock import HurriedClock
 from tests.integration.faults import (
@@ -146,7 +147,7 @@ def test_cleaning_up_waits_for_an_absent_api_server_once_and_not_for_each_node(l
     done = attempt(lab, proxy, api={"pauses": []}, judged=False)
 
     assert (done.stopped, done.result["changed"]) == ("error", False)
-    assert rule.fired <= 4
+    assert rule.fired <= _MOST_AT_ONCE < 30
 
 
 def test_a_fault_of_our_own_after_an_eviction_still_lists_it_and_cleans_up(lab):
