@@ -12,11 +12,6 @@ collect_ignore = ["containers"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_collection_modifyitems(items):
-    """A long test at the end would leave the other worker idle."""
-    items.sort(key=lambda item: not item.get_closest_marker("long"))
-
-
 def pytest_collection_finish():
     """Python's garbage collector would otherwise search all the collected tests again and again."""
     gc.freeze()

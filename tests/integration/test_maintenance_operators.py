@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from tests.integration.draining import cordoned
 from tests.integration.maintaining import MAINTENANCE, Tasks
 from tests.lab.operators import Job, Runners, operate
@@ -14,7 +12,6 @@ NODES = (CONTROL_PLANE, *WORKERS)
 ADDRESSES = {f"rook-ceph/rook-ceph-mon-{letter}" for letter in "abc"}
 
 
-@pytest.mark.long
 def test_every_node_is_patched_and_only_the_singletons_go_down(lab, tmp_path):
     c, operators = with_operators()
     tasks = Tasks(tmp_path, "reboot")

@@ -6,8 +6,6 @@ import subprocess
 import sys
 import venv
 
-import pytest
-
 from tests.builder import Cluster
 from tests.lab.binaries import CHECKOUT
 from tests.no_wait import playbook_variables
@@ -66,7 +64,6 @@ def assert_works(lab, user, collection):
     assert not unplayed
 
 
-@pytest.mark.long
 def test_a_tarball_works_with_only_the_requirements(lab, tmp_path):
     venv.create(tmp_path / "venv", symlinks=True)
     scripts = tmp_path / "venv/bin"
@@ -77,7 +74,6 @@ def test_a_tarball_works_with_only_the_requirements(lab, tmp_path):
     assert_works(lab, user, user.install(user.build()))
 
 
-@pytest.mark.long
 def test_the_last_commit_works_from_a_git_url(lab, tmp_path):
     user = User(tmp_path, KUBECONFIG=lab.kubeconfig)
 

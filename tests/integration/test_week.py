@@ -87,7 +87,6 @@ def every_other_job_spares_both_teams(lab, monitoring, tmp_path):
     assert {(landing.workload, landing.to_node) for landing in seen.landings} == {("web", "a"), ("web", "b")}
 
 
-@pytest.mark.long
 @needs_debian
 def test_the_teams_have_their_way_a_broken_node_raises_an_alert_and_the_report_shows_the_week(lab, tmp_path):
     c = Cluster()
