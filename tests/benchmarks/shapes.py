@@ -1,21 +1,22 @@
 """What a plan costs on clusters of one size but of awkward shapes, beside a plain one."""
 
 import json
-import os
 import random
 import resource
-import subprocess
+import signal
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.builder import HOSTNAME, Cluster, anti_affinity, spread, tolerate
+from tests.lab.process import Process
 from tests.policies import policy
 from tests.reporting import uneven
 
 from . import CHECKOUT, store
 from .fleet import MEBIBYTES, MILLICORES, PODS_A_NODE, POLICIES, ZONES, plain_rule, seats_on
 from .realism import container, flesh_out_node, flesh_out_pod
+from .stopwatch import watch
 
 SIZES = (100, 200, 1000)
 # The most that a shape should cost: beside the plain one, and at ten times its size.
@@ -134,13 +135,11 @@ def cost(dump, options):
     arguments, output = dump.with_name("arguments.json"), dump.with_name("result.json")
     given = {"snapshot": str(dump), "max_evictions": "100%", "timeout": 10**6, "_ansible_check_mode": True, **options}
     arguments.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": given}))
-    with output.open("w") as sink:
-        command = [sys.executable, "-m", "plugins.modules.k8s_deschedule", arguments]
-        process = subprocess.Popen(command, cwd=CHECKOUT, stdout=sink)
-        resource.prlimit(process.pid, resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
-        _, status, usage = os.wait4(process.pid, 0)
-    moves = None if os.WIFSIGNALED(status) else json.loads(output.read_text())["summary"]["moves"]
-    return {"seconds": usage.ru_utime + usage.ru_stime, "mebibytes": usage.ru_maxrss / 1024, "moves": moves}
+    process = Process([sys.executable, "-m", "plugins.modules.k8s_deschedule", arguments], output, cwd=CHECKOUT)
+    resource.prlimit(process.pid, resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+    used = watch(process, exit_codes=(0, -signal.SIGKILL))
+    moves = None if process.wait() else json.loads(process.output)["summary"]["moves"]
+    return {"seconds": used["cpu_seconds"], "mebibytes": used["mebibytes"], "moves": moves}
 
 
 def run(folder, shapes=None):
@@ -148,10 +147,10 @@ def run(folder, shapes=None):
     dump = folder / "shape.json"
     for name in dict.fromkeys(["plain", *(shapes or SHAPES)]):
         runs = {words: {} for words in SHAPES[name].runs}
-        for nodes in map(str, SIZES):
-            subprocess.run([sys.executable, "-m", __name__, dump, nodes, name], cwd=CHECKOUT, check=True)
+        for nodes in SIZES:
+            cluster(nodes, SHAPES[name]).dump(dump)
             for words, options in SHAPES[name].runs.items():
-                runs[words][nodes] = cost(dump, options)
+                runs[words][str(nodes)] = cost(dump, options)
         store.announce("shapes", name, runs)
 
 
@@ -180,8 +179,3 @@ def _cells(runs, plain):
     figures = ([each["seconds"] for each in runs.values()], beside, tenfold)
     cells = (", ".join(f"{figure:.1f}" for figure in group) for group in figures)
     return "-" if large["moves"] is None else large["moves"], *cells, f"**missed**: {misses}" if misses else "met"
-
-
-# Another process builds the dump, since a child's peak memory starts from its parent's.
-if __name__ == "__main__":
-    cluster(int(sys.argv[2]), SHAPES[sys.argv[3]]).dump(sys.argv[1])
