@@ -4,8 +4,9 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: test test-containers test-versions check lint lint-python lint-ansible demo bench
 
+# The third worker uses the time in which the others wait for their clusters.
 test: lint
-	"$(BIN)/pytest" -n 2 --dist worksteal tests
+	"$(BIN)/pytest" -n 3 --dist worksteal tests
 
 test-containers: .venv/installed
 	"$(BIN)/pytest" --verbose -n 2 --dist loadfile --no-loadscope-reorder tests/containers

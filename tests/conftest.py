@@ -23,7 +23,8 @@ def _running_lab():
     # Imported here so that unit tests do not pay for it.
     from tests.lab import Lab
 
-    with tempfile.TemporaryDirectory(prefix="evenkeel-lab-") as folder, Lab(Path(folder)) as lab:
+    # Several labs share the machine, and a Go program's spare threads spin while they look for work.
+    with tempfile.TemporaryDirectory(prefix="evenkeel-lab-") as folder, Lab(Path(folder), cores=1) as lab:
         yield lab
 
 

@@ -1,5 +1,6 @@
 """The real Kubernetes programs, on loopback."""
 
+import functools
 import json
 import os
 
@@ -29,15 +30,18 @@ NAMESPACES = "/registry/namespaces/"
 
 
 class ControlPlane:
-    def __init__(self, folder):
+    def __init__(self, folder, cores=None):
+        """`cores` limits each program."""
         self.folder = folder
+        # These programs spend much of their start-up collecting garbage.
+        self._env = {"PATH": os.defpath, "GOGC": "400", "GOMEMLIMIT": "4GiB", "GOMAXPROCS": str(cores or "")}
         self.credentials = Credentials(folder)
         self.audit_log = folder / "audit.log"
         self._port, self._scheduler_port = reserve_port(), reserve_port()
         self.api = self._client(self._port)
         self.kubeconfig = self.credentials.kubeconfig(self.api.server, self.credentials.lab_token)
         self.processes = {}
-        self.etcd = Etcd(folder)
+        self.etcd = Etcd(folder, functools.partial(Process, env=self._env))
         self.start_api_server()
         self.start_scheduler()
         self.processes["kube-apiserver"].wait_until(lambda: len(self.etcd.read(NAMESPACES)) >= 4, "its namespaces")
@@ -113,9 +117,7 @@ class ControlPlane:
 
     def _start(self, name, *flags):
         self.stop(name)
-        # These programs spend much of their start-up collecting garbage.
-        env = {"PATH": os.defpath, "GOGC": "400", "GOMEMLIMIT": "4GiB"}
-        self.processes[name] = Process([program(name), *flags], self.folder / f"{name}.log", env)
+        self.processes[name] = Process([program(name), *flags], self.folder / f"{name}.log", self._env)
         return self.processes[name]
 
     def _client(self, port):

@@ -28,8 +28,6 @@ class Etcd:
             "--unsafe-no-fsync",
             # The API server cannot ask this etcd for progress, and a watch "from now" times out without it.
             "--experimental-watch-progress-notify-interval=1s",
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
             "--quota-backend-bytes=8000000000",
         ]
         self.process = start(command, folder / "etcd.log")

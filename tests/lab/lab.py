@@ -29,8 +29,8 @@ from .witness import Witness
 class Lab:
     """`kubeconfig` and `token` are for the code under test. The lab's own calls are another user's, and not audited."""
 
-    def __init__(self, folder):
-        self._plane = plane = ControlPlane(folder)
+    def __init__(self, folder, cores=None):
+        self._plane = plane = ControlPlane(folder, cores)
         self.api = api = plane.api
         self.get, self.list, self.create, self.patch, self.delete = api.get, api.list, api.create, api.patch, api.delete
         self.add, self.evict = api.add, api.evict
