@@ -279,9 +279,9 @@ releases:
           ``cluster-autoscaler.kubernetes.io/safe-to-evict: "false"`` never surges, and moves only with
           ``allow_downtime``.
         - >-
-          k8s_drain, maintenance role - give the account ``get`` on leases in ``kube-node-lease``, as
-          ``examples/rbac/maintenance.yml`` and ``examples/rbac/optional/surge.yml`` do. Without it, a pass waits a
-          minute to see that a node stays Ready, and a rollback goes by the node's status. Both warn.
+          k8s_drain, k8s_deschedule with ``surge``, maintenance role - give the account ``get`` on leases in
+          ``kube-node-lease``, as ``examples/rbac/maintenance.yml`` and ``examples/rbac/optional/surge.yml`` do. Without
+          it, a pass waits a minute to see that a node stays Ready, and a rollback goes by the node's status. Both warn.
         - >-
           maintenance role - a pod that stays on a node and that nothing can stand in for, such as a database's only pod
           that ``pod_selectors`` leaves out, fails the pass before the cordon. Set ``allow_downtime`` in
@@ -321,6 +321,7 @@ releases:
         - >-
           k8s_rightsize - ``min_ready_seconds`` counts for each new pod, and defaults to 30 without a probe. The
           rollout's pace is set on the workload while it lasts. See "The pace of a rollout" in docs/rightsize.md.
+          ``min_ready_seconds: 10`` brings back the old value.
         - >-
           modules - no credentials go to an ``http://`` API server, and no token to an ``http://`` Prometheus on another
           machine. Use ``https://``. Beside a client certificate, an exec plugin is never run; remove the certificate
@@ -329,6 +330,10 @@ releases:
           k8s_drain - a running Job, a rollout or a starting replica no longer fails the check. The drain cordons and
           waits for it, within ``timeout``. To fail early as before, run the task in check mode first, and test
           ``summary.waits``.
+        - >-
+          k8s_drain, maintenance role - an operator's budget that allows nothing no longer fails the check. The drain
+          cordons and asks until the operator lets go, which can switch a primary over or migrate a virtual machine. To
+          fail early as before, run the drain in check mode first, and test ``summary.waits``.
         - >-
           k8s_drain - ``require_destination: false`` no longer evicts a pod that is tied to its node, since no new node
           could take it. Set ``node_returns: true``.
@@ -522,4 +527,8 @@ releases:
         - >-
           k8s_deschedule, k8s_drain - an eviction that was put off, and then needs other steering, is planned again and
           no longer listed as refused.
+      known_issues:
+        - >-
+          Operators and KubeVirt were tested only as stand-ins, and real containers ran only on three nodes of one
+          machine. docs/limits.md lists what has not been run.
     release_date: '2026-12-31'
