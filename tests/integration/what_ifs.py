@@ -226,8 +226,11 @@ def agrees(predicted, real):
     return all(fewest <= count <= most for (fewest, most), count in zip(predicted, real, strict=True))
 
 
-def _undo_overshoot(lab, pods):
-    """The quota controller can recount from a stale cache, and so let in a pod too many. Returns whether it has."""
+def _mend_quota(lab, pods):
+    """The quota controller can count from a stale cache, and so let in a pod too many or too few.
+
+    Returns whether it has. Left alone, it would count again only after five minutes.
+    """
     for quota in lab.list("/api/v1/resourcequotas"):
         own = [pod for pod in pods if pod["metadata"]["namespace"] == quota["metadata"]["namespace"]]
         if not (hard := quota["spec"]["hard"].get("requests.cpu")):
@@ -237,6 +240,11 @@ def _undo_overshoot(lab, pods):
             newest = max(own, key=lambda pod: pod["metadata"]["creationTimestamp"])
             print(f"{quota['metadata']['namespace']} is over its quota, with {used:g} of {hard}")
             lab.delete(path_of(newest), {"gracePeriodSeconds": 0})
+            return True
+        if abs(used - amount(quota["status"]["used"]["requests.cpu"])) > 1e-6:
+            # Any change to the limits makes it count again.
+            path = "/api/v1/namespaces/{namespace}/resourcequotas/{name}".format_map(quota["metadata"])
+            lab.patch(path, {"spec": {"hard": {"secrets": quota["metadata"]["resourceVersion"]}}})
             return True
     return False
 
@@ -252,7 +260,7 @@ def waiting(lab):
     pods = lab.list(PODS)
     if any(is_terminating(pod) or (is_waiting(pod) and pod["status"].get("nominatedNodeName")) for pod in pods):
         return None
-    if _undo_overshoot(lab, pods):
+    if _mend_quota(lab, pods):
         return None
     pending, missing = Counter(pod["metadata"]["namespace"] for pod in pods if is_waiting(pod)), Counter()
     owned = Counter(map(controller_of, pods))
