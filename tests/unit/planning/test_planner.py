@@ -7,7 +7,7 @@ import pytest
 from plugins.module_utils._engine.errors import InputError
 from tests.builder import ZONE, Cluster, anti_affinity, node_affinity, spread
 from tests.policies import TAINTS, policy, targets
-from tests.unit.planner_runs import kept, moved, names, plan, why_not
+from tests.unit.planner_runs import kept, moved, names, plan, planner_for, simulate, why_not
 
 
 def draining(workloads=10, room="64"):
@@ -266,3 +266,22 @@ def test_a_hard_spread_outranks_balance_and_pools():
 def test_problems_in_other_namespaces_are_not_reported():
     result = plan(draining(2, room="1m"), namespaces=["team-0"])
     assert {left.pod.namespace for left in result.unresolved} == {"team-0"}
+
+
+@pytest.mark.parametrize(
+    ("options", "together", "steered"),
+    [({}, True, True), ({"steer": False}, False, False), ({"max_in_flight": 1}, False, False)],
+)
+def test_a_replacement_is_kept_off_a_full_node_that_an_earlier_move_is_leaving(options, together, steered):
+    c = Cluster()
+    c.node("large", cpu="64")
+    for name in "abc":
+        c.node(name, cpu="2")
+        c.deployment(name, on={name: 2}, cpu="1")
+    planner = planner_for(c, policy(RemoveDuplicates={}), **options)
+
+    # The first move goes alone, to prove its namespace.
+    _, earlier, later = simulate(planner).moves
+
+    assert (later.wave == earlier.wave) == together
+    assert bool(later.placement.steered & planner.snapshot.nodes[earlier.pod.node].bit) == steered

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..cluster.nodeset import ANY, NodeSet
+from ..cluster.nodeset import ANY, NodeSet, node_set
 from ..cluster.pod import Pod
 from ..cluster.snapshot import Snapshot
 from ..rules.placeholders import is_placeholder
@@ -117,8 +117,19 @@ class PlacementPredictor:
                     return self.steer(new, scenes, useful, goal, replace(ledger, tainted=0), late=late)
                 return WAIT if ledger.steered else Refusal(Reason.WOULD_LAND_ELSEWHERE, why_sampling_misses(chance))
             node = first.winner(now, steered)
+            if (opening := self._opening(new, scenes[-1], ledger)) & ~free:
+                return WAIT
+            if (steered | opening).bit_count() <= MAX_STEERED:
+                steered |= opening
             return Placement(node.name, useful, steered, late, sampled, chance)
         return Refusal(Reason.WOULD_LAND_ELSEWHERE, self._why_elsewhere(scenes[-1], useful, ledger))
+
+    def _opening(self, new: Pod, ranking: Ranking, ledger: Ledger) -> NodeSet:
+        """The nodes that cannot take it now, but may as soon as the old pod of an earlier move is gone."""
+        snapshot = self.snapshot
+        left = (pod.node for move in ledger.unsettled if (pod := snapshot.pods.get(move.pod.uid)))
+        closed = node_set(snapshot.nodes[name] for name in left if name in snapshot.nodes) & ~ranking.feasible
+        return closed and closed & self.scheduler.within_reach(new)
 
     def _free(self, ranking: Ranking, ledger: Ledger) -> NodeSet:
         """The nodes that may be steered. Karpenter takes a soft taint for a hard one, and might launch a node."""
