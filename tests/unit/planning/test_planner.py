@@ -285,3 +285,31 @@ def test_a_replacement_is_kept_off_a_full_node_that_an_earlier_move_is_leaving(o
 
     assert (later.wave == earlier.wave) == together
     assert bool(later.placement.steered & planner.snapshot.nodes[earlier.pod.node].bit) == steered
+
+
+def test_without_steering_a_move_does_not_wait_for_a_node_that_stays_too_full():
+    c = Cluster()
+    c.node("large", cpu="64")
+    # Each has the size that keeps it off the other nodes, whichever pod leaves them.
+    for name, cpu, memory in (("a", 3, 1), ("b", 2, 2), ("c", 1, 3)):
+        c.node(name, cpu=str(2 * cpu), memory=f"{2 * memory}Gi")
+        c.deployment(name, on={name: 2}, cpu=str(cpu), memory=f"{memory}Gi")
+
+    _, earlier, later = plan(c, policy(RemoveDuplicates={}), steer=False).moves
+
+    assert later.wave == earlier.wave
+
+
+@pytest.mark.parametrize(("cpu", "steered"), [("1", True), ("1100m", False)])
+def test_a_full_node_is_steered_if_its_terminating_pod_will_leave_enough_room(cpu, steered):
+    c = Cluster()
+    c.node("old", taints=["retired:NoSchedule"])
+    c.node("full", cpu="2")
+    c.node("large", cpu="64")
+    c.deployment("web", on={"old": 1, "large": 1}, cpu=cpu)
+    c.pod("staying", on="full", cpu="1")
+    c.pod("slow", on="full", cpu="1")["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+
+    [move] = plan(c, TAINTS).moves
+
+    assert bool(move.placement.steered) == steered

@@ -15,7 +15,7 @@ from .decoding import Object
 from .indexes import PodIndex, SelectorIndex, Stance, StanceIndex
 from .network_policy import NetworkPolicy
 from .node import Node
-from .nodeset import Nodes
+from .nodeset import ANY, Nodes, NodeSet
 from .objects import Autoscaler, LimitRange, Namespace, PriorityClass, Service
 from .pod import Pod, Ref
 from .quantity import Resources
@@ -90,6 +90,16 @@ class Snapshot:
             for restore in reversed(undo.values()):
                 restore()
             self._undo = outer
+
+    @contextmanager
+    def after_terminations(self, among: NodeSet = ANY) -> Iterator[None]:
+        """A transaction in which the terminating pods of these nodes are gone."""
+        with self.transaction():
+            for node in self.nodes.among(among & self.nodes.all):
+                if any(node.leaving.values()):
+                    for pod in [pod for pod in node.pods.values() if pod.terminating]:
+                        self.drop(pod)
+            yield
 
     def _note_change(self, item: Object) -> None:
         if self._undo is None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 
-from ..cluster.nodeset import ANY, NodeSet, node_set
+from ..cluster.nodeset import ANY, Column, NodeSet
 from ..cluster.pod import Pod
+from ..cluster.quantity import PODS
 from ..cluster.snapshot import Snapshot
 from ..rules.placeholders import is_placeholder
 from ..rules.reasons import WAIT, Reason, Refusal
@@ -50,6 +52,7 @@ class PlacementPredictor:
         self.scheduler = scheduler
         self._preemption = Placer(snapshot, scheduler).preemption
         self.would_preempt = self._preemption.is_possible
+        self._terminating = cache(lambda: Column(snapshot.nodes, lambda node: node.leaving.get(PODS, 0)))
 
     def displace(self, new: Pod, goal: Goal, ledger: Ledger) -> Placement | Refusal | None:
         """Its place, if it fits nowhere and the scheduler would preempt nothing but placeholders for it."""
@@ -117,19 +120,23 @@ class PlacementPredictor:
                     return self.steer(new, scenes, useful, goal, replace(ledger, tainted=0), late=late)
                 return WAIT if ledger.steered else Refusal(Reason.WOULD_LAND_ELSEWHERE, why_sampling_misses(chance))
             node = first.winner(now, steered)
-            if (opening := self._opening(new, scenes[-1], ledger)) & ~free:
+            opening = self._opening(new, scenes[-1].feasible)
+            exposed = {each.name for each in self.snapshot.nodes.among(opening & ~free)}
+            if exposed and any(move.pod.node in exposed for move in ledger.unsettled):
                 return WAIT
+            opening &= free
             if (steered | opening).bit_count() <= MAX_STEERED:
                 steered |= opening
             return Placement(node.name, useful, steered, late, sampled, chance)
         return Refusal(Reason.WOULD_LAND_ELSEWHERE, self._why_elsewhere(scenes[-1], useful, ledger))
 
-    def _opening(self, new: Pod, ranking: Ranking, ledger: Ledger) -> NodeSet:
-        """The nodes that cannot take it now, but may as soon as the old pod of an earlier move is gone."""
-        snapshot = self.snapshot
-        left = (pod.node for move in ledger.unsettled if (pod := snapshot.pods.get(move.pod.uid)))
-        closed = node_set(snapshot.nodes[name] for name in left if name in snapshot.nodes) & ~ranking.feasible
-        return closed and closed & self.scheduler.within_reach(new)
+    def _opening(self, new: Pod, feasible: NodeSet) -> NodeSet:
+        """The nodes that cannot take it now, but can as soon as their terminating pods are gone."""
+        closed = self._terminating().at_least(1) & ~feasible
+        if not closed or not (closed := closed & self.scheduler.within_reach(new)):
+            return 0
+        with self.snapshot.after_terminations(closed):
+            return closed & self.scheduler.feasible(new)
 
     def _free(self, ranking: Ranking, ledger: Ledger) -> NodeSet:
         """The nodes that may be steered. Karpenter takes a soft taint for a hard one, and might launch a node."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from heapq import nsmallest
 from itertools import accumulate
 from typing import NamedTuple
@@ -96,7 +95,7 @@ class ChainSearch:
         self._fewest_leaving = {}
         for spare in self._lengths([pod]):
             if not nodes:
-                with self._after_terminations():
+                with self._snapshot.after_terminations():
                     nodes = self._to_clear(pod, self._homes[pod.uid], len(self._snapshot.nodes))
             untried, wanted = iter(nodes), _CHAINS
             while wanted and (found := self._next_chains(pod, untried, spare, wanted, lowest)):
@@ -109,7 +108,7 @@ class ChainSearch:
         """Those in which exactly `spare` pods make way, with at most one for each node."""
         found: list[list[Link]] = []
         new, enough_at = self._arriving(pod), self._steps_left - _STEPS_TO_COMPARE
-        with self._after_terminations():
+        with self._snapshot.after_terminations():
             for node in untried:
                 if self._steps_left <= 0:
                     break
@@ -131,14 +130,14 @@ class ChainSearch:
         self._tightest_first = True
         self._cut_short = len(pods) > _MOST_PACKED
         for spare in () if self._cut_short else self._lengths(pods):
-            with self._after_terminations():
+            with self._snapshot.after_terminations():
                 if chain := self._attempt([_Task(pod) for pod in pods], spare, _STEPS_PER_PACKING):
                     return chain
         return []
 
     def fit_unaided(self, pods: Sequence[Pod]) -> bool:
         """Whether all these pods find room if each, in this order, lands where the scheduler likes it best."""
-        with self._after_terminations():
+        with self._snapshot.after_terminations():
             for pod in pods:
                 if not (feasible := self._feasible(pod)):
                     return False
@@ -193,20 +192,10 @@ class ChainSearch:
 
     def _can_begin(self, pods: Sequence[Pod]) -> bool:
         """Every chain begins with a pod that fits somewhere as things are."""
-        with self._after_terminations():
+        with self._snapshot.after_terminations():
             nodes = self._snapshot.nodes.among(self._scheduler.filters.open)
             others = [pod for node in nodes for pod in node.pods.values()]
             return any(map(self._feasible, pods)) or any(map(self._feasible, filter(self._is_willing, others)))
-
-    @contextmanager
-    def _after_terminations(self) -> Iterator[None]:
-        """A transaction in which the terminating pods are gone."""
-        with self._snapshot.transaction():
-            for node in self._snapshot.nodes:
-                if any(node.leaving.values()):
-                    for pod in [pod for pod in node.pods.values() if pod.terminating]:
-                        self._snapshot.drop(pod)
-            yield
 
     def _attempt(self, tasks: list[_Task], spare: int, steps: int) -> list[Link]:
         self._chain, self._taken = [], {task.pod.uid for task in tasks}
