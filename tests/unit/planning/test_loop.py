@@ -1,5 +1,7 @@
 """The sliding window, with an executor in which some pods are slow to start."""
 
+from dataclasses import replace
+
 import pytest
 
 from plugins.module_utils._engine.live.tracker import Scene
@@ -11,7 +13,7 @@ from plugins.module_utils._engine.planning.plan import Halt
 from plugins.module_utils._engine.planning.simulated import SimulatedExecutor
 from tests.builder import Cluster, node_affinity
 from tests.policies import TAINTS, koordinator, policy, targets
-from tests.unit.planner_runs import measured, plan, planner_for, snapshot_of
+from tests.unit.planner_runs import kept, measured, plan, planner_for, snapshot_of
 
 
 def retiring(workloads):
@@ -162,3 +164,44 @@ def test_a_transaction_takes_back_changes_to_nodes_and_real_use():
         ("old", "new"), (True, False)
     )
     assert (usage.nodes["old"].use["cpu"], usage.departed) == (2000, set())
+
+
+class Churning(SimulatedExecutor):
+    """The cluster changes each time that a move is prepared."""
+
+    def __init__(self, planner, change):
+        super().__init__(planner.snapshot, planner.scheduler)
+        self.change = change
+
+    def prepare(self, move):
+        super().prepare(move)
+        self.change()
+        return True
+
+
+@pytest.mark.parametrize("kind", ["deployment", "statefulset"])
+@pytest.mark.parametrize(("gone", "moves"), [(False, 1), (True, 0)])
+def test_pods_that_keep_terminating_put_a_move_off_only_if_they_leave_room_that_is_not_steered(kind, gone, moves):
+    c = Cluster()
+    c.node("old", cpu="2")
+    c.node("large", cpu="64")
+    full = [f"full-{number}" for number in range(30)]
+    for name in full:
+        c.node(name, cpu="2", labels={"liked": "yes"})
+        c.pod(f"other-on-{name}", on=name, cpu="1")
+    liking = node_affinity("liked", "yes", weight=100)
+    getattr(c, kind)("web", on={"old": 2} | dict.fromkeys(full, 1), cpu="1", spec=liking)
+    planner = planner_for(c, policy(RemoveDuplicates={}))
+    snapshot = planner.snapshot
+    others = iter([pod for pod in snapshot.pods.values() if pod.name.startswith("other")])
+
+    def change():
+        pod = next(others)
+        snapshot.drop(pod)
+        if not gone:
+            snapshot.put(replace(pod, terminating=True))
+
+    made = Loop(planner, Churning(planner, change)).run()
+
+    assert [move.placement.node for move in made.moves] == ["large"] * moves
+    assert ("cluster changed" in kept(made)) == gone

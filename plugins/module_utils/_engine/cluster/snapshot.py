@@ -95,7 +95,7 @@ class Snapshot:
     def after_terminations(self, among: NodeSet = ANY) -> Iterator[None]:
         """A transaction in which the terminating pods of these nodes are gone."""
         with self.transaction():
-            for node in self.nodes.among(among & self.nodes.all):
+            for node in self.nodes.among(among):
                 if any(node.leaving.values()):
                     for pod in [pod for pod in node.pods.values() if pod.terminating]:
                         self.drop(pod)

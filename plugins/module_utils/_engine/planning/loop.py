@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..rules.reasons import CHANGED, Reason, Refusal
 from ..wording import some
@@ -115,7 +116,15 @@ class Loop:
             if isinstance(again, Refusal) or again.placement.steered == self._ledger.tainted:
                 return again
             move = again
-        return CHANGED
+        return self._as_steered(move)
+
+    def _as_steered(self, move: Move) -> Move | Refusal:
+        """Where pods keep terminating, the steering never settles. The taints that are there may be enough."""
+        placement, tainted = move.placement, self._ledger.tainted
+        lacking = placement.steered & ~placement.opening & ~tainted
+        if lacking or tainted & self._planner.snapshot.nodes[placement.node].bit:
+            return CHANGED
+        return replace(move, placement=placement._replace(steered=tainted))
 
     def _ask_for(self, move: Move, *, may_change: bool) -> Move | None:
         """Returns the move to ask for instead, if this one was put off and now needs another method or steering."""

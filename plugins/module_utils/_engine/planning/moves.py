@@ -38,6 +38,7 @@ class Placement(NamedTuple):
     sampled: bool = False  # the scheduler scores only a sample of the feasible nodes
     chance: float = 1.0  # of a useful landing
     displaced: tuple[Pod, ...] = ()  # the placeholders that the scheduler will preempt for it
+    opening: NodeSet = 0  # the steered nodes that are full, in case a terminating pod makes room in time
 
 
 class Pace(NamedTuple):

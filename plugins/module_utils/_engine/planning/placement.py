@@ -124,10 +124,10 @@ class PlacementPredictor:
             exposed = {each.name for each in self.snapshot.nodes.among(opening & ~free)}
             if exposed and any(move.pod.node in exposed for move in ledger.unsettled):
                 return WAIT
-            opening &= free
-            if (steered | opening).bit_count() <= MAX_STEERED:
-                steered |= opening
-            return Placement(node.name, useful, steered, late, sampled, chance)
+            opening &= free & ~steered
+            if (steered | opening).bit_count() > MAX_STEERED:
+                opening = 0
+            return Placement(node.name, useful, steered | opening, late, sampled, chance, opening=opening)
         return Refusal(Reason.WOULD_LAND_ELSEWHERE, self._why_elsewhere(scenes[-1], useful, ledger))
 
     def _opening(self, new: Pod, feasible: NodeSet) -> NodeSet:
