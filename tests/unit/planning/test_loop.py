@@ -205,3 +205,27 @@ def test_pods_that_keep_terminating_put_a_move_off_only_if_they_leave_room_that_
 
     assert [move.placement.node for move in made.moves] == ["large"] * moves
     assert ("cluster changed" in kept(made)) == gone
+
+
+@pytest.mark.parametrize(("taints", "moves"), [([], 1), (["spot:PreferNoSchedule"], 0)])
+def test_a_taint_that_is_no_longer_needed_puts_a_move_off_only_if_it_weakens_the_steering(taints, moves):
+    c = Cluster()
+    c.node("old", cpu="2")
+    c.node("large", cpu="64")
+    for number in range(30):
+        c.node(f"full-{number}", cpu="2", taints=taints)
+        c.pod(f"other-{number}", on=f"full-{number}", cpu="2")
+    c.deployment("web", on={"old": 2}, cpu="1")
+    planner = planner_for(c, policy(RemoveDuplicates={}))
+    snapshot = planner.snapshot
+    others = [pod for pod in snapshot.pods.values() if pod.name.startswith("other")]
+
+    def change():
+        snapshot.drop(others.pop(0))
+        snapshot.drop(others[0])
+        others[0] = replace(others[0], terminating=True)
+        snapshot.put(others[0])
+
+    made = Loop(planner, Churning(planner, change)).run()
+
+    assert [move.placement.node for move in made.moves] == ["large"] * moves

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..cluster.taints import PREFER_NO_SCHEDULE
 from ..rules.reasons import CHANGED, Reason, Refusal
 from ..wording import some
 from .executor import Executor
@@ -120,9 +121,11 @@ class Loop:
 
     def _as_steered(self, move: Move) -> Move | Refusal:
         """Where pods keep terminating, the steering never settles. The taints that are there may be enough."""
-        placement, tainted = move.placement, self._ledger.tainted
-        lacking = placement.steered & ~placement.opening & ~tainted
-        if lacking or tainted & self._planner.snapshot.nodes[placement.node].bit:
+        placement, tainted, nodes = move.placement, self._ledger.tainted, self._planner.snapshot.nodes
+        lacking, surplus = placement.steered & ~placement.opening & ~tainted, tainted & ~placement.steered
+        # The scheduler scales by the highest count of soft taints, so a second one on a node weakens all the others.
+        doubled = any(taint.effect == PREFER_NO_SCHEDULE for node in nodes.among(surplus) for taint in node.taints)
+        if lacking or doubled or surplus & nodes[placement.node].bit:
             return CHANGED
         return replace(move, placement=placement._replace(steered=tainted))
 
