@@ -133,10 +133,7 @@ class PlacementPredictor:
     def _opening(self, new: Pod, feasible: NodeSet) -> NodeSet:
         """The nodes that cannot take it now, but can as soon as their terminating pods are gone."""
         closed = self._terminating().at_least(1) & ~feasible
-        if not closed or not (closed := closed & self.scheduler.within_reach(new)):
-            return 0
-        with self.snapshot.after_terminations(closed):
-            return closed & self.scheduler.feasible(new)
+        return closed and self.scheduler.feasible_after_terminations(new, closed)
 
     def _free(self, ranking: Ranking, ledger: Ledger) -> NodeSet:
         """The nodes that may be steered. Karpenter takes a soft taint for a hard one, and might launch a node."""

@@ -119,11 +119,14 @@ class Scheduler:
             yield Fault(FaultKind.HOST_PORT, str(port.port)), ~taken
         for resource, amount in spec.requests.items():
             yield _short_of(resource), self.free(resource).at_least(amount)
-        for skew in self.spreading.skews(pod, self.spreading.constraints(pod, profile, hard=True)):
-            yield Fault(FaultKind.SPREAD, skew.constraint.topology_key), self.spreading.within(pod, skew)
+        yield from self._spread_checks(pod)
         if spec.affinity:
             yield Fault(FaultKind.POD_AFFINITY), self.affinity.attracted(pod)
         yield _POD_ANTI_AFFINITY, ~self.affinity.repelled(pod)
+
+    def _spread_checks(self, pod: Pod) -> Iterator[tuple[Fault, NodeSet]]:
+        for skew in self.spreading.skews(pod, self.spreading.constraints(pod, self.profile(pod), hard=True)):
+            yield Fault(FaultKind.SPREAD, skew.constraint.topology_key), self.spreading.within(pod, skew)
 
     def feasible(self, pod: Pod) -> NodeSet:
         nodes = self._nodes.all
@@ -132,6 +135,17 @@ class Scheduler:
             if not nodes:
                 break
         return nodes
+
+    def feasible_after_terminations(self, pod: Pod, among: NodeSet) -> NodeSet:
+        """Those of these nodes that can take it once their terminating pods are gone."""
+        among &= self.within_reach(pod)
+        # Spread does not count terminating pods. It can bar whole zones, and trying each of their nodes is slow.
+        for _, passing in self._spread_checks(pod) if among else ():
+            among &= passing
+        if not among:
+            return 0
+        with self._snapshot.after_terminations(among):
+            return among & self.feasible(pod)
 
     def within_reach(self, pod: Pod) -> NodeSet:
         """Where it could go if other pods made way."""
