@@ -313,3 +313,18 @@ def test_a_full_node_is_steered_if_its_terminating_pod_will_leave_enough_room(cp
     [move] = plan(c, TAINTS).moves
 
     assert bool(move.placement.steered) == steered
+
+
+def test_terminating_pods_are_taken_away_only_where_spread_would_let_the_pod_in():
+    c = Cluster()
+    for zone in "ab":
+        c.node(zone, cpu="2", zone=zone)
+        c.pod(f"slow-{zone}", on=zone, cpu="1500m")["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    c.deployment("web", on={"a": 1}, cpu="100m", spec=spread("web"))
+    arriving = c.pod("arriving", cpu="1", labels={"app": "web"}, spec=spread("web"))
+    planner = planner_for(c)
+    nodes, pod = planner.snapshot.nodes, planner.snapshot.pods[arriving["metadata"]["uid"]]
+    before = len(nodes.touched)
+
+    assert planner.scheduler.feasible_after_terminations(pod, nodes.all) == nodes["b"].bit
+    assert set(nodes.touched[before:]) == {nodes["b"].index}
