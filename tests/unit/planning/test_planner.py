@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from plugins.module_utils._engine.errors import InputError
-from tests.builder import ZONE, Cluster, anti_affinity, node_affinity, spread
+from tests.builder import HOSTNAME, ZONE, Cluster, anti_affinity, node_affinity, spread
 from tests.policies import TAINTS, policy, targets
 from tests.unit.planner_runs import kept, moved, names, plan, planner_for, simulate, why_not
 
@@ -328,3 +328,20 @@ def test_terminating_pods_are_taken_away_only_where_spread_would_let_the_pod_in(
 
     assert planner.scheduler.feasible_after_terminations(pod, nodes.all) == nodes["b"].bit
     assert set(nodes.touched[before:]) == {nodes["b"].index}
+
+
+@pytest.mark.parametrize(("terminating", "opens"), [(True, True), (False, False)])
+def test_a_zone_opens_if_the_pod_that_repels_is_terminating_on_a_node_that_spread_bars(terminating, opens):
+    c = Cluster()
+    for name in ("a1", "a2"):
+        c.node(name, zone="a")
+    rules = spread("web", key=HOSTNAME) | anti_affinity("batch", ZONE)
+    c.deployment("web", on={"a1": 1}, spec=rules)
+    batch = c.pod("batch", on="a1", labels={"app": "batch"})
+    if terminating:
+        batch["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    arriving = c.pod("arriving", labels={"app": "web"}, spec=rules)
+    planner = planner_for(c)
+    nodes, pod = planner.snapshot.nodes, planner.snapshot.pods[arriving["metadata"]["uid"]]
+
+    assert planner.scheduler.feasible_after_terminations(pod, nodes.all) == (nodes["a2"].bit if opens else 0)

@@ -138,13 +138,15 @@ class Scheduler:
 
     def feasible_after_terminations(self, pod: Pod, among: NodeSet) -> NodeSet:
         """Those of these nodes that can take it once their terminating pods are gone."""
-        among &= self.within_reach(pod)
+        among = reachable = among & self.within_reach(pod)
         # Spread does not count terminating pods. It can bar whole zones, and trying each of their nodes is slow.
         for _, passing in self._spread_checks(pod) if among else ():
             among &= passing
         if not among:
             return 0
-        with self._snapshot.after_terminations(among):
+        # Anti-affinity does count them, and one on a barred node can repel it from the rest of that zone.
+        repelled = reachable & self.affinity.repelled(pod)
+        with self._snapshot.after_terminations(among | repelled if among & repelled else among):
             return among & self.feasible(pod)
 
     def within_reach(self, pod: Pod) -> NodeSet:
