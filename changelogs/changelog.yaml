@@ -528,8 +528,8 @@ releases:
           k8s_deschedule, k8s_drain - an eviction that was put off, and then needs other steering, is planned again and
           no longer listed as refused.
         - >-
-          k8s_deschedule, k8s_drain - a replacement no longer takes the room that a terminating pod has just left
-          on a full node.
+          k8s_deschedule, k8s_drain - a full node is steered too if a terminating pod is about to leave room
+          on it.
       known_issues:
         - >-
           Operators and KubeVirt were tested only as stand-ins, and real containers ran only on three nodes of one
